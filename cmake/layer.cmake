@@ -1,0 +1,22 @@
+# triga_layer(NAME [USES targets...] [EXCLUDE file names...])
+# The static library triga_NAME, from the sources in the current folder.
+function(triga_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;EXCLUDE")
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(ARG_EXCLUDE)
+    list(REMOVE_ITEM sources ${ARG_EXCLUDE})
+  endif()
+  add_library(triga_${name} STATIC ${sources})
+  target_include_directories(triga_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(triga_${name} PUBLIC ${ARG_USES})
+endfunction()
+
+# Adds each of the named folders that has a CMakeLists.txt.
+function(triga_add_folders)
+  foreach(folder ${ARGN})
+    file(GLOB list CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
+    if(list)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+
+namespace triga {
+
+// Bytes [begin, end) of a text.
+struct ByteRange {
+  size_t begin = 0;
+  size_t end = 0;
+
+  bool operator==(const ByteRange&) const = default;
+};
+
+}  // namespace triga

@@ -1,0 +1,34 @@
+// A model's files, whatever their format: one config, and tensors under transformers' names.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "formats/model_config.h"
+
+namespace triga {
+
+struct CheckpointOptions {
+  // The architectures that the caller can run. Any other is refused by name, before the rest of its config
+  // can cause a less helpful error.
+  std::vector<std::string> architectures;
+  // In a folder: the safetensors file, or its index. Empty means model.safetensors, or its shards.
+  std::string weight_file;
+};
+
+struct Checkpoint {
+  std::string name;  // the file or folder, for errors
+  ModelConfig config;
+  // Keys are such as "model.layers.0.self_attn.q_proj.weight"; Tensor::name is the name in the file.
+  // "model.embed_tokens.weight" and "lm_head.weight" are both present; when tied, they view the same bytes.
+  std::map<std::string, Tensor, std::less<>> tensors;
+};
+
+// `path` is a Hugging Face folder or a GGUF file. Maps the weights, and reads none of them.
+Checkpoint open_checkpoint(const std::filesystem::path& path, const CheckpointOptions& options);
+
+}  // namespace triga

@@ -1,0 +1,1 @@
+triga_layer(platform USES triga_base Threads::Threads)

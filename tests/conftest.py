@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_store(tmp_path_factory, monkeypatch):
+    """No test sees or changes the developer's own models."""
+    monkeypatch.setenv("TRIGA_HOME", str(tmp_path_factory.mktemp("store")))
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    """The folder of a small real model, from the Hugging Face cache."""
+    from huggingface_hub import snapshot_download
+
+    files = ["*.json", "*.jinja", "model.safetensors"]
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    return Path(snapshot_download(name, allow_patterns=files, ignore_patterns=["*/*"]))
