@@ -1,0 +1,30 @@
+// The most that a model's files may ask for. Each limit is checked before memory is taken for it.
+#pragma once
+
+#include <cstddef>
+
+#include "base/arithmetic.h"
+
+namespace triga {
+
+constexpr size_t kMaxTensors = 262'144;
+constexpr size_t kMaxTensorRank = 8;
+constexpr size_t kMaxWeightFiles = 4'096;  // shards of a folder, or parts of a GGUF
+
+constexpr size_t kMaxSafetensorsHeaderBytes = 32 * kMiB;
+
+constexpr size_t kMaxGgufHeaderBytes = 256 * kMiB;
+constexpr size_t kMaxGgufKeys = 65'536;
+constexpr size_t kMaxGgufArrayLength = 4'194'304;
+constexpr size_t kMaxGgufAlignment = kMiB;
+
+constexpr size_t kMaxLayers = 1'024;
+constexpr size_t kMaxHeads = 1'024;
+constexpr size_t kMaxHeadDim = 1'024;
+constexpr size_t kMaxHiddenSize = 65'536;
+constexpr size_t kMaxIntermediateSize = 524'288;
+constexpr size_t kMaxVocabSize = 2'097'152;
+constexpr size_t kMaxContextLength = 134'217'728;
+constexpr size_t kMaxEosTokens = 1'024;
+
+}  // namespace triga
