@@ -15,7 +15,10 @@
 namespace triga {
 
 class GgufFile;
-struct TokenizerParts;
+
+namespace tokenization {
+struct Parts;
+}
 
 struct EncodeOptions {
   // Adds what the post-processor adds, such as BOS. Off for a rendered chat, whose template writes those.
@@ -49,9 +52,9 @@ class Tokenizer {
 
  private:
   friend class StreamDecoder;
-  explicit Tokenizer(TokenizerParts parts);
+  explicit Tokenizer(tokenization::Parts parts);
 
-  std::shared_ptr<const TokenizerParts> parts_;
+  std::shared_ptr<const tokenization::Parts> parts_;
 };
 
 // Decodes one token at a time. From kNewText, all that it appends, joined, equals Tokenizer::decode.
@@ -73,7 +76,7 @@ class StreamDecoder {
   void finish(std::string& out);
 
  private:
-  std::shared_ptr<const TokenizerParts> parts_;
+  std::shared_ptr<const tokenization::Parts> parts_;
   bool keep_special_;
   bool at_start_;
   std::string held_;  // at most 4 bytes, so never on the heap

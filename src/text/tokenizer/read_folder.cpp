@@ -1,0 +1,82 @@
+// A Hugging Face folder: tokenizer.json, and the files beside it that name the EOS token.
+#include <system_error>
+
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "formats/file_kind.h"
+#include "platform/files.h"
+#include "text/tokenizer/readers.h"
+#include "text/tokenizer/tokenizer_limits.h"
+
+namespace triga::tokenization {
+namespace {
+
+// A broken link counts, so that it is reported and not passed over.
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::symlink_status(path, ignored).type() != std::filesystem::file_type::not_found;
+}
+
+[[noreturn]] void fail_without_json(const std::filesystem::path& folder) {
+  for (const char* other : {"tokenizer.model", "vocab.json"}) {
+    if (!is_present(folder / other)) continue;
+    fail(ErrorKind::kUnsupported,
+         "{} has {} but no tokenizer.json, which Triga needs. To write one, load the folder with "
+         "transformers' "
+         "AutoTokenizer and call save_pretrained.",
+         folder.string(), other);
+  }
+  fail(ErrorKind::kNotFound, "{} has no tokenizer.json. Copy it from the model's repository.",
+       folder.string());
+}
+
+void add_end_of_sequence(const Json& token, const std::string& source, Parts& parts) {
+  const Json* content = token.is_object() ? find_member(token, "content") : &token;
+  if (content == nullptr || !content->is_string()) {
+    fail(ErrorKind::kInvalidFile, "{}: eos_token should be a token's text, but is {}", source,
+         quote(dump_json(token)));
+  }
+  const auto& text = content->get_ref<const std::string&>();
+  // Tokens that the normaliser rewrites are filed under their new spelling.
+  Segment normalized{.text = text};
+  Matcher matcher;
+  parts.normalizer.apply(normalized, matcher);
+  for (const TokenId id : {parts.raw_tokens.find(text), parts.model.vocabulary.find(text),
+                           parts.normalized_tokens.find(normalized.text)}) {
+    if (id == kNoToken) continue;
+    parts.end_of_sequence.push_back(id);
+    return;
+  }
+  log_warning("{}: the eos_token {} is not in tokenizer.json, so it cannot end an answer", source,
+              quote(text));
+}
+
+void read_end_of_sequence(const std::filesystem::path& path, Parts& parts) {
+  const std::string source = path.string();
+  const std::string text = read_file(path, kMaxJsonBytes);
+  refuse_placeholder(source, std::as_bytes(std::span(text)));
+  const Json config = parse_json(text, source);
+  if (!config.is_object()) {
+    fail(ErrorKind::kInvalidFile, "{} should hold a JSON object, but holds {}", source, quote(text));
+  }
+  const Json* named = find_member(config, "eos_token");
+  if (named == nullptr) return;
+  if (!named->is_array()) return add_end_of_sequence(*named, source, parts);
+  for (const Json& token : *named) add_end_of_sequence(token, source, parts);
+}
+
+}  // namespace
+
+Parts read_folder(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "tokenizer.json";
+  if (!is_present(path)) fail_without_json(folder);
+  Parts parts = read_json(read_file(path, kMaxFileBytes), path.string());
+  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
+    if (is_present(folder / name)) read_end_of_sequence(folder / name, parts);
+  }
+  return parts;
+}
+
+}  // namespace triga::tokenization

@@ -1,0 +1,171 @@
+// tokenizer.json: the document, its model and its added tokens.
+#include <span>
+#include <unordered_set>
+
+#include "base/log.h"
+#include "base/utf8.h"
+#include "formats/file_kind.h"
+#include "text/tokenizer/json_node.h"
+#include "text/tokenizer/json_steps.h"
+#include "text/tokenizer/readers.h"
+#include "text/tokenizer/tokenizer_limits.h"
+
+namespace triga::tokenization {
+namespace {
+
+void parse(std::string text, std::string_view source, simdjson::dom::document& document) {
+  if (text.size() > kMaxFileBytes) {
+    fail(ErrorKind::kLimitExceeded, "{} is larger than the limit of {} bytes", source, kMaxFileBytes);
+  }
+  refuse_placeholder(source, std::as_bytes(std::span(text)));
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    fail(ErrorKind::kInvalidFile, "{} is in UTF-16. Save it as UTF-8.", source);
+  }
+  // The parser reads a little past the end. A BOM becomes white space.
+  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+  std::fill_n(text.begin(), text.size() - without_bom(text).size(), ' ');
+
+  simdjson::dom::parser parser;
+  simdjson::error_code error = parser.allocate(text.size(), kMaxFileDepth);
+  if (error == simdjson::SUCCESS) error = parser.parse_into_document(document, text).error();
+  switch (error) {
+    case simdjson::SUCCESS: return;
+    case simdjson::EMPTY: fail(ErrorKind::kInvalidFile, "{} is empty, not JSON", source);
+    case simdjson::MEMALLOC: fail(ErrorKind::kOutOfMemory, "there is not enough memory to read {}", source);
+    case simdjson::DEPTH_ERROR:
+      fail(ErrorKind::kLimitExceeded, "{} nests deeper than the limit of {} levels", source, kMaxFileDepth);
+    default:
+      fail(ErrorKind::kInvalidFile, "{} is not valid JSON, and may be cut off ({} bytes): {}", source,
+           text.size(), simdjson::error_message(error));
+  }
+}
+
+void refuse_other_models(const JsonNode& model) {
+  // The earliest files have no type, and only BPE has merges.
+  if (model.find("type") || !model.find("merges")) {
+    if (const JsonNode type = model.at("type"); type.string() != "BPE") type.refuse("BPE");
+  }
+  for (const std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (const auto affix = model.find(key); affix && !affix->string().empty())
+      affix->refuse("BPE without it");
+  }
+  if (const auto dropout = model.find("dropout"); dropout && dropout->number() != 0) {
+    fail(ErrorKind::kUnsupported, "{} is {}, which makes the ids random. Set it to null.", dropout->path(),
+         dropout->number());
+  }
+}
+
+// This and read_merges build a JsonNode only to report an error, as they meet each of 100,000s of entries.
+Vocabulary read_vocabulary(const JsonNode& node) {
+  Vocabulary vocabulary(node.object().size());
+  for (const auto [piece, value] : node.object()) {
+    int64_t id = 0;
+    if (value.get(id) != simdjson::SUCCESS) {
+      JsonNode(value, fmt::format("the id of the token {}", quote(piece))).fail_expecting("an integer");
+    }
+    vocabulary.add(id, piece, TokenKind::kOrdinary);
+  }
+  return vocabulary;
+}
+
+ListedMerges read_merges(const JsonNode& node, const Vocabulary& vocabulary) {
+  ListedMerges merges(node.array().size());
+  for (const simdjson::dom::element merge : node.array()) {
+    std::string_view left;
+    std::string_view right;
+    simdjson::dom::array pair;
+    if (merge.get(left) == simdjson::SUCCESS) {
+      if (!left.starts_with("#version")) merges.add(vocabulary, left);
+    } else if (merge.get(pair) == simdjson::SUCCESS && pair.size() == 2 &&
+               pair.at(0).get(left) == simdjson::SUCCESS && pair.at(1).get(right) == simdjson::SUCCESS) {
+      merges.add(vocabulary, left, right);
+    } else {
+      JsonNode(merge, "a merge").fail_expecting("a string or a pair of strings");
+    }
+  }
+  return merges;
+}
+
+BpeModel read_model(const JsonNode& node) {
+  refuse_other_models(node);
+  BpeModel model;
+  model.vocabulary = read_vocabulary(node.at("vocab"));
+  model.merges = read_merges(node.at("merges"), model.vocabulary);
+  model.ignore_merges = node.flag("ignore_merges", false);
+  model.fuse_unknown = node.flag("fuse_unk", false);
+  if (node.flag("byte_fallback", false)) model.byte_tokens = find_byte_tokens(model.vocabulary);
+  if (const auto unknown = node.find("unk_token")) model.unknown = model.vocabulary.find(unknown->string());
+  return model;
+}
+
+// As in `tokenizers`, an added token has its id in the model's vocabulary, or else the next after those in
+// use, whatever id the file states. That is the id which the model was trained with.
+void read_added_tokens(const JsonNode& list, size_t model_tokens, std::string_view source, Parts& parts) {
+  if (list.array().size() > kMaxTokens) {
+    fail(ErrorKind::kLimitExceeded, "it has {} added tokens, more than the limit of {}", list.array().size(),
+         kMaxTokens);
+  }
+  Vocabulary& vocabulary = parts.model.vocabulary;
+  std::unordered_set<std::string_view> seen;
+  std::vector<AddedToken> raw;
+  std::vector<AddedToken> normalized;
+  Matcher matcher;
+  auto next_id = static_cast<TokenId>(model_tokens);
+  size_t renumbered = 0;
+
+  list.for_each_item([&](const JsonNode& node) {
+    const std::string_view content = node.at("content").string();
+    if (content.empty() || !seen.insert(content).second) return;
+    AddedToken token{.text = std::string(content),
+                     .id = vocabulary.find(content),
+                     .special = node.flag("special", false),
+                     .single_word = node.flag("single_word", false),
+                     .lstrip = node.flag("lstrip", false),
+                     .rstrip = node.flag("rstrip", false)};
+    const bool is_normalized = node.flag("normalized", !token.special);
+    if (is_normalized) {
+      Segment segment{.text = std::move(token.text)};
+      parts.normalizer.apply(segment, matcher);
+      token.text = std::move(segment.text);
+    }
+    if (token.id == kNoToken) {
+      token.id = next_id;
+      vocabulary.add_hidden(token.id, token.special ? content : token.text, TokenKind::kAdded);
+    }
+    if (token.special) vocabulary.set_kind(token.id, TokenKind::kSpecial);
+    next_id = std::max(next_id, token.id + 1);
+    renumbered += node.at("id").integer() != token.id;
+    (is_normalized ? normalized : raw).push_back(std::move(token));
+  });
+
+  if (renumbered > 0) {
+    log_warning("{}: {} added tokens state ids that do not follow the vocabulary's, and are renumbered",
+                source, renumbered);
+  }
+  parts.raw_tokens = AddedTokens(std::move(raw));
+  parts.normalized_tokens = AddedTokens(std::move(normalized));
+}
+
+Parts read_parts(const JsonNode& root, std::string_view source) {
+  Parts parts;
+  const JsonNode model = root.at("model");
+  parts.model = read_model(model);
+  if (const auto section = root.find("normalizer")) parts.normalizer = read_normalizer(*section);
+  if (const auto section = root.find("pre_tokenizer")) parts.pre_tokenizer = read_pre_tokenizer(*section);
+  if (const auto list = root.find("added_tokens")) {
+    read_added_tokens(*list, model.at("vocab").object().size(), source, parts);
+  }
+  if (const auto section = root.find("post_processor")) read_post_processor(*section, parts);
+  parts.decoder = read_decoder(root.at("decoder"));
+  return parts;
+}
+
+}  // namespace
+
+Parts read_json(std::string text, std::string_view source) {
+  simdjson::dom::document document;
+  parse(std::move(text), source, document);
+  return naming_errors(source, [&] { return read_parts(JsonNode(document.root(), ""), source); });
+}
+
+}  // namespace triga::tokenization

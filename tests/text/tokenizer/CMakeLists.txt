@@ -1,0 +1,4 @@
+add_executable(tokenizer_probe tokenizer_probe.cpp)
+target_link_libraries(tokenizer_probe PRIVATE triga_tokenizer)
+
+triga_fuzzer(tokenizer USES triga_tokenizer triga_gguf_writer)
