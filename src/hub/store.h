@@ -53,6 +53,8 @@ class Store {
   // Refuses a store in a format that a later release introduced.
   explicit Store(const std::filesystem::path& root = default_root());
 
+  const std::filesystem::path& root() const { return root_; }
+
   // Fetches "owner/name[:TAG]" from the hub, or brings it up to date. A failure leaves the old copy usable.
   StoredModel pull(std::string_view name, const PullOptions& options = {});
 

@@ -1,0 +1,26 @@
+// Which of a source's files make up the model. All refusals come before any weights are fetched.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hub/source.h"
+
+namespace triga::hub {
+
+struct Selection {
+  std::vector<SourceFile> files;
+  std::string gguf;  // the path of the first part; empty for a Hugging Face folder
+  std::string tag;   // of the GGUF, in its usual spelling
+  bool has_weights = true;
+  bool is_default = true;  // whether no tag would have given the same
+};
+
+// `tag` picks a GGUF. If it is empty: the safetensors, else Q4_0, Q4_K_M, Q8_0, or the only GGUF there is.
+Selection select_files(Source& source, std::string_view tag, bool needs_weights);
+
+// How many models the listing's GGUF files hold.
+size_t count_gguf_models(const Listing& listing);
+
+}  // namespace triga::hub
