@@ -52,7 +52,8 @@ constexpr std::array kPresets = std::to_array<GgufPreset>({
     {.names = "glm4", .splits = {kCl100kWords}, .ignore_merges = true},
     {.names = "dbrx smaug-bpe", .splits = {kCl100kWords}},
     {.names = "qwen2 deepseek-r1-qwen", .splits = {kQwen2Words}, .nfc = true},
-    {.names = "qwen35", .splits = {kQwen35Words}, .nfc = true},
+    // Its reference ids in llama.cpp are without NFC. Newer files ask for NFC in a key of their own.
+    {.names = "qwen35", .splits = {kQwen35Words}},
     {.names = "stablelm2", .splits = {kQwen2Words}},
     {.names = "gpt-4o llama4", .splits = {kO200kWords}},
     {.names = "tekken pixtral", .splits = {kTekkenWords}, .ignore_merges = true, .adds_bos = true},

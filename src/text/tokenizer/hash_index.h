@@ -1,6 +1,8 @@
 // An open-addressing hash table of positions in the owner's own array: four bytes a slot, and no keys.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -33,6 +35,21 @@ class HashIndex {
     const bool is_new = slot == kEmpty;
     slot = tag(hash) | position;
     return is_new;
+  }
+
+  // Calls `visit(i, hash_of(i))` for each i below `count`, in order, with its slot already in the cache.
+  // Loading is mostly waiting for memory, and this overlaps the waits.
+  template <class HashOf, class Visit>
+  void for_each_prefetched(size_t count, HashOf hash_of, Visit visit) const {
+    std::array<uint64_t, 64> hashes;
+    for (size_t first = 0; first < count; first += hashes.size()) {
+      const size_t batch = std::min(hashes.size(), count - first);
+      for (size_t i = 0; i < batch; ++i) {
+        hashes[i] = hash_of(first + i);
+        __builtin_prefetch(&slots_[hashes[i] & (slots_.size() - 1)]);
+      }
+      for (size_t i = 0; i < batch; ++i) visit(first + i, hashes[i]);
+    }
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "text/tokenizer/merges.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 
 #include "base/error.h"
@@ -9,41 +11,64 @@ namespace triga::tokenization {
 
 static_assert(kMaxMerges <= HashIndex::kMaxPositions);
 
-ListedMerges::ListedMerges(size_t capacity) {
-  if (capacity > kMaxMerges) {
-    fail(ErrorKind::kLimitExceeded, "it has {} merges, more than the limit of {}", capacity, kMaxMerges);
-  }
-  rules_.reserve(capacity);
-  index_ = HashIndex(capacity);
-}
+constexpr size_t kPairsPerBatch = 64;
 
-void ListedMerges::add(const Vocabulary& vocabulary, std::string_view left, std::string_view right) {
-  const auto id_of = [&](std::string_view piece) {
-    const TokenId id = vocabulary.find(piece);
-    if (id == kNoToken) {
-      fail(ErrorKind::kInvalidFile, "the merge of {} and {} needs the token {}, which the vocabulary lacks",
-           quote(left), quote(right), quote(piece));
-    }
-    return id;
-  };
-  const Rule rule{id_of(left), id_of(right), id_of(joined_.assign(left).append(right))};
-  index_.insert(hash(rule.left, rule.right), rules_.size(), [&](uint32_t rank) {
-    return rules_[rank].left == rule.left && rules_[rank].right == rule.right;
-  });
-  rules_.push_back(rule);
-}
-
-void ListedMerges::add(const Vocabulary& vocabulary, std::string_view pair) {
-  const size_t space = pair.find(' ', 1);
+PiecePair parse_piece_pair(std::string_view text) {
+  const size_t space = text.find(' ', 1);
   if (space == std::string_view::npos) {
-    fail(ErrorKind::kInvalidFile, "the merge {} is not two tokens with a space between them", quote(pair));
+    fail(ErrorKind::kInvalidFile, "the merge {} is not two tokens with a space between them", quote(text));
   }
-  add(vocabulary, pair.substr(0, space), pair.substr(space + 1));
+  return {text.substr(0, space), text.substr(space + 1)};
+}
+
+ListedMerges::ListedMerges(const Vocabulary& vocabulary, size_t count,
+                           const std::function<PiecePair()>& next_pair) {
+  if (count > kMaxMerges) {
+    fail(ErrorKind::kLimitExceeded, "it has {} merges, more than the limit of {}", count, kMaxMerges);
+  }
+  rules_.reserve(count);
+  std::array<PiecePair, kPairsPerBatch> storage;
+  while (rules_.size() < count) {
+    const auto batch = std::span(storage).first(std::min(storage.size(), count - rules_.size()));
+    for (PiecePair& pair : batch) pair = next_pair();
+    add_rules(vocabulary, batch);
+  }
+
+  index_ = HashIndex(count);
+  const auto hash_of = [&](size_t rank) { return hash(rules_[rank].left, rules_[rank].right); };
+  index_.for_each_prefetched(count, hash_of, [&](size_t rank, uint64_t pair_hash) {
+    index_.insert(pair_hash, rank,
+                  [&](size_t other) { return rules_[other].joins(rules_[rank].left, rules_[rank].right); });
+  });
+}
+
+void ListedMerges::add_rules(const Vocabulary& vocabulary, std::span<const PiecePair> pairs) {
+  size_t bytes = 0;
+  for (const auto& [left, right] : pairs) bytes += left.size() + right.size();
+  std::vector<char> joined(bytes);
+
+  std::array<std::string_view, 3 * kPairsPerBatch> pieces;  // each pair's left, right and result
+  std::array<TokenId, 3 * kPairsPerBatch> ids;
+  size_t count = 0;
+  char* end = joined.data();
+  for (const auto& [left, right] : pairs) {
+    char* const begin = end;
+    end = std::ranges::copy(right, std::ranges::copy(left, begin).out).out;
+    for (const std::string_view piece : {left, right, std::string_view(begin, end)}) pieces[count++] = piece;
+  }
+  vocabulary.find_all(std::span(pieces).first(count), std::span(ids).first(count));
+
+  for (size_t i = 0; i < count; ++i) {
+    if (ids[i] != kNoToken) continue;
+    fail(ErrorKind::kInvalidFile, "the merge of {} and {} needs the token {}, which the vocabulary lacks",
+         quote(pairs[i / 3].left), quote(pairs[i / 3].right), quote(pieces[i]));
+  }
+  for (size_t i = 0; i < count; i += 3) rules_.push_back({ids[i], ids[i + 1], ids[i + 2]});
 }
 
 std::optional<Merge> ListedMerges::find(TokenId left, TokenId right) const {
-  const auto rank = index_.find(
-      hash(left, right), [&](uint32_t at) { return rules_[at].left == left && rules_[at].right == right; });
+  const auto rank =
+      index_.find(hash(left, right), [&](uint32_t at) { return rules_[at].joins(left, right); });
   if (!rank) return std::nullopt;
   return Merge{*rank, rules_[*rank].result};
 }

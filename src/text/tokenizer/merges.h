@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -18,16 +20,21 @@ struct Merge {
   TokenId result;
 };
 
-// A list of pairs, best first.
+struct PiecePair {
+  std::string_view left;
+  std::string_view right;
+};
+
+// From "left right".
+PiecePair parse_piece_pair(std::string_view text);
+
+// A list of pairs, best first. Of two equal pairs the last counts.
 class ListedMerges {
  public:
-  // `capacity` bounds the calls to add().
-  explicit ListedMerges(size_t capacity = 0);
-
-  // Throws unless both pieces, and the two joined, are in the vocabulary. Of two equal pairs the last counts.
-  void add(const Vocabulary& vocabulary, std::string_view left, std::string_view right);
-  // From "left right".
-  void add(const Vocabulary& vocabulary, std::string_view pair);
+  ListedMerges() = default;
+  // Calls `next_pair` `count` times; its views must last until this returns. Throws unless both pieces of
+  // each pair, and the two joined, are in the vocabulary.
+  ListedMerges(const Vocabulary& vocabulary, size_t count, const std::function<PiecePair()>& next_pair);
 
   std::optional<Merge> find(TokenId left, TokenId right) const;
 
@@ -36,13 +43,15 @@ class ListedMerges {
     TokenId left;
     TokenId right;
     TokenId result;
+
+    bool joins(TokenId first, TokenId second) const { return left == first && right == second; }
   };
 
+  void add_rules(const Vocabulary& vocabulary, std::span<const PiecePair> pairs);
   uint64_t hash(TokenId left, TokenId right) const;
 
   std::vector<Rule> rules_;  // by rank
   HashIndex index_;          // pair to rank
-  std::string joined_;       // scratch for add()
 };
 
 // SentencePiece lists no pairs: any two tokens join if the result is a token, the highest score first.

@@ -92,14 +92,14 @@ Vocabulary read_vocabulary(const Metadata& metadata) {
     const TokenKind kind = kind_of(metadata.type(id), id);
     if (kind != TokenKind::kAbsent && !tokens[id].empty()) vocabulary.add(id, tokens[id], kind);
   }
+  vocabulary.build_index();
   return vocabulary;
 }
 
 ListedMerges read_merges(const Metadata& metadata, const Vocabulary& vocabulary) {
   const std::vector<std::string_view>& pairs = required(metadata.merges, "tokenizer.ggml.merges");
-  ListedMerges merges(pairs.size());
-  for (const std::string_view pair : pairs) merges.add(vocabulary, pair);
-  return merges;
+  auto next = pairs.begin();
+  return {vocabulary, pairs.size(), [&] { return parse_piece_pair(*next++); }};
 }
 
 ScoredMerges read_scores(const Metadata& metadata) {

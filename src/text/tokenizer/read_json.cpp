@@ -55,7 +55,7 @@ void refuse_other_models(const JsonNode& model) {
   }
 }
 
-// This and read_merges build a JsonNode only to report an error, as they meet each of 100,000s of entries.
+// This and read_pair build a JsonNode only to report an error, as they meet each of 100,000s of entries.
 Vocabulary read_vocabulary(const JsonNode& node) {
   Vocabulary vocabulary(node.object().size());
   for (const auto [piece, value] : node.object()) {
@@ -65,25 +65,28 @@ Vocabulary read_vocabulary(const JsonNode& node) {
     }
     vocabulary.add(id, piece, TokenKind::kOrdinary);
   }
+  vocabulary.build_index();
   return vocabulary;
 }
 
-ListedMerges read_merges(const JsonNode& node, const Vocabulary& vocabulary) {
-  ListedMerges merges(node.array().size());
-  for (const simdjson::dom::element merge : node.array()) {
-    std::string_view left;
-    std::string_view right;
-    simdjson::dom::array pair;
-    if (merge.get(left) == simdjson::SUCCESS) {
-      if (!left.starts_with("#version")) merges.add(vocabulary, left);
-    } else if (merge.get(pair) == simdjson::SUCCESS && pair.size() == 2 &&
-               pair.at(0).get(left) == simdjson::SUCCESS && pair.at(1).get(right) == simdjson::SUCCESS) {
-      merges.add(vocabulary, left, right);
-    } else {
-      JsonNode(merge, "a merge").fail_expecting("a string or a pair of strings");
-    }
+PiecePair read_pair(simdjson::dom::element merge) {
+  if (std::string_view text; merge.get(text) == simdjson::SUCCESS) return parse_piece_pair(text);
+  simdjson::dom::array list;
+  PiecePair pair;
+  if (merge.get(list) != simdjson::SUCCESS || list.size() != 2 ||
+      list.at(0).get(pair.left) != simdjson::SUCCESS || list.at(1).get(pair.right) != simdjson::SUCCESS) {
+    JsonNode(merge, "a merge").fail_expecting("a string or a pair of strings");
   }
-  return merges;
+  return pair;
+}
+
+ListedMerges read_merges(const JsonNode& node, const Vocabulary& vocabulary) {
+  const simdjson::dom::array list = node.array();
+  auto next = list.begin();
+  std::string_view first;  // may be the heading of the merges.txt that the list was made from
+  const bool has_heading = list.at(0).get(first) == simdjson::SUCCESS && first.starts_with("#version");
+  if (has_heading) ++next;
+  return {vocabulary, list.size() - (has_heading ? 1 : 0), [&] { return read_pair(*next++); }};
 }
 
 BpeModel read_model(const JsonNode& node) {
@@ -130,7 +133,7 @@ void read_added_tokens(const JsonNode& list, size_t model_tokens, std::string_vi
     }
     if (token.id == kNoToken) {
       token.id = next_id;
-      vocabulary.add_hidden(token.id, token.special ? content : token.text, TokenKind::kAdded);
+      vocabulary.add(token.id, token.special ? content : token.text, TokenKind::kAdded);
     }
     if (token.special) vocabulary.set_kind(token.id, TokenKind::kSpecial);
     next_id = std::max(next_id, token.id + 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,16 +23,18 @@ enum class TokenKind : uint8_t {
 
 class Vocabulary {
  public:
-  // `capacity` bounds the calls to add().
-  explicit Vocabulary(size_t capacity = 0);
+  // Makes room for `count` tokens. Throws if that is past the limit.
+  explicit Vocabulary(size_t count = 0);
 
-  // Throws if the id or the piece is taken, or is past a limit.
+  // Throws if the id is taken, or it or the piece is past a limit.
   void add(int64_t id, std::string_view piece, TokenKind kind);
-  // As add(), for a token that find(), and so merging, must not see.
-  void add_hidden(int64_t id, std::string_view piece, TokenKind kind);
   void set_kind(TokenId id, TokenKind kind) { entries_[id].kind = kind; }
+  // Lets find(), and so merging, see the tokens added so far. Throws if two have the same piece.
+  void build_index();
 
   TokenId find(std::string_view piece) const;  // or kNoToken
+  // The same for many pieces, and several times faster.
+  void find_all(std::span<const std::string_view> pieces, std::span<TokenId> ids) const;
 
   // Any id may be asked for: one that has no token is kAbsent, with an empty piece.
   TokenKind kind(int64_t id) const { return in_range(id) ? entries_[id].kind : TokenKind::kAbsent; }
