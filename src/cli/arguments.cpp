@@ -1,0 +1,135 @@
+#include "cli/arguments.h"
+
+#include <array>
+#include <optional>
+#include <utility>
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.h"
+#include "hub/spelling.h"
+#include "platform/files.h"
+
+namespace triga::cli {
+namespace {
+
+constexpr std::string_view kLogLevelNames = "debug, info, warning, error or off";
+
+// `origin` names the option or the variable.
+LogLevel parse_log_level(std::string_view text, std::string_view origin) {
+  constexpr std::array<std::pair<std::string_view, LogLevel>, 6> kLevels = {{
+      {"debug", LogLevel::kDebug},
+      {"info", LogLevel::kInfo},
+      {"warning", LogLevel::kWarning},
+      {"warn", LogLevel::kWarning},
+      {"error", LogLevel::kError},
+      {"off", LogLevel::kOff},
+  }};
+  for (const auto& [name, level] : kLevels) {
+    if (hub::to_lower(text) == name) return level;
+  }
+  throw UsageError(fmt::format("{} is {}, not {}", origin, quote(text), kLogLevelNames));
+}
+
+// Each add_ function declares a command, whose callback checks it and stores it in the result.
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "triga " TRIGA_VERSION, "Print the version");
+    app_.require_subcommand(0, 1);
+    add_common_options(app_);
+    add_pull();
+    add_list();
+    add_remove();
+  }
+
+  Arguments parse(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::CallForHelp&) {
+      return {.command = PrintText{app_.help()}};
+    } catch (const CLI::CallForVersion& version) {
+      return {.command = PrintText{fmt::format("{}\n", version.what())}};
+    } catch (const CLI::ParseError& error) {
+      if (app_.get_subcommands().empty() && !app_.remaining().empty()) {
+        throw UsageError(
+            fmt::format("{} is not a command. {}", quote(app_.remaining().front()), help_hint()));
+      }
+      throw UsageError(fmt::format("{}. {}", error.what(), help_hint()));
+    }
+    if (app_.get_subcommands().empty()) throw UsageError("no command was given\n\n" + app_.help());
+    if (log_level_) {
+      result_.common.log_level = parse_log_level(*log_level_, "--log");
+    } else if (const auto level = get_env("TRIGA_LOG")) {
+      result_.common.log_level = parse_log_level(*level, "TRIGA_LOG");
+    }
+    return std::move(result_);
+  }
+
+ private:
+  std::string help_hint() const {
+    const auto given = app_.get_subcommands();
+    return fmt::format("See \"triga {}--help\".", given.empty() ? "" : given.front()->get_name() + ' ');
+  }
+
+  void add_common_options(CLI::App& app) {
+    const std::string group = "Options of every command";
+    CommonOptions& common = result_.common;
+    app.add_flag("--json", common.json, "Print the result as one JSON object")->group(group);
+    app.add_flag("--verbose", common.verbose, "Print details and metrics")->group(group);
+    app.add_option_function<std::string>(
+           "--log", [this](const std::string& level) { log_level_ = level; },
+           fmt::format("{}; the default is TRIGA_LOG, or info", kLogLevelNames))
+        ->type_name("LEVEL")
+        ->group(group);
+    app.add_flag("--skip-update", common.skip_update, "Do not look for a newer release")->group(group);
+  }
+
+  CLI::App& add_command(const std::string& name, const std::string& description) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    add_common_options(command);
+    return command;
+  }
+
+  void add_pull() {
+    CLI::App& command = add_command("pull", "Fetch a model into the store, or bring it up to date");
+    command.add_option("NAME", pull_.name, "owner/name, or owner/name:TAG for one GGUF")->required();
+    const CLI::Option* model_hub = command.add_option("--model-hub", "Where the model is; the default is hf")
+                                       ->type_name("HUB")
+                                       ->check(CLI::IsMember({"hf", "localfs"}));
+    const CLI::Option* local_path =
+        command.add_option("--local-path", pull_.local_path, "For localfs, the folder or GGUF file to copy")
+            ->type_name("PATH");
+    command.callback([this, model_hub, local_path] {
+      const bool is_local =
+          model_hub->empty() ? !local_path->empty() : model_hub->results().back() == "localfs";
+      if (is_local && pull_.local_path.empty()) {
+        throw UsageError("--model-hub localfs needs a folder or a GGUF file in --local-path");
+      }
+      if (!is_local && !local_path->empty()) throw UsageError("--local-path needs --model-hub localfs");
+      result_.command = pull_;
+    });
+  }
+
+  void add_list() {
+    add_command("list", "Show the models in the store").callback([this] { result_.command = ListCommand{}; });
+  }
+
+  void add_remove() {
+    CLI::App& command = add_command("remove", "Delete a model from the store");
+    command.add_option("NAME", remove_.name, "As \"triga list\" shows it")->required();
+    command.callback([this] { result_.command = remove_; });
+  }
+
+  CLI::App app_{"Runs language models on the device in front of you.", "triga"};
+  Arguments result_;
+  std::optional<std::string> log_level_;
+  PullCommand pull_;
+  RemoveCommand remove_;
+};
+
+}  // namespace
+
+Arguments parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+
+}  // namespace triga::cli

@@ -1,0 +1,38 @@
+#include <exception>
+#include <new>
+#include <variant>
+
+#include "cli/arguments.h"
+#include "cli/output.h"
+#include "cli/store_commands.h"
+
+namespace triga::cli {
+namespace {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+
+void run(const PrintText& command, const CommonOptions&) { print(command.text); }
+
+ExitStatus run_program(int argc, const char* const* argv) {
+  try {
+    const Arguments arguments = parse_arguments(argc, argv);
+    send_log_to_standard_error(arguments.common.log_level);
+    std::visit([&](const auto& command) { run(command, arguments.common); }, arguments.command);
+    return kDone;
+  } catch (const UsageError& error) {
+    print_error(error.what());
+    return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  } catch (...) {
+    print_error("an exception of an unknown type was thrown. This is a bug in Triga.");
+  }
+  return kFailed;
+}
+
+}  // namespace
+}  // namespace triga::cli
+
+int main(int argc, char** argv) { return triga::cli::run_program(argc, argv); }

@@ -1,0 +1,98 @@
+#include "cli/store_commands.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "hub/spelling.h"
+#include "hub/store.h"
+
+namespace triga::cli {
+namespace {
+
+using hub::format_bytes;
+using hub::StoredModel;
+using State = StoredModel::State;
+
+const char* name_of(State state) {
+  switch (state) {
+    case State::kReady: return "ready";
+    case State::kTokenizerOnly: return "tokenizer-only";
+    case State::kUnfinished: return "unfinished";
+    case State::kDamaged: break;
+  }
+  return "damaged";
+}
+
+Json to_json(const StoredModel& model) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return {{"name", model.name},
+          {"state", name_of(model.state)},
+          {"size", model.size_bytes},
+          {"path", or_null(model.path.string())},
+          {"source", or_null(model.source)},
+          {"commit", or_null(model.commit)},
+          {"pulled_at", or_null(model.pulled_at)},
+          {"problem", or_null(model.problem)}};
+}
+
+void print_table(const std::vector<StoredModel>& models, bool with_paths) {
+  size_t name_width = 4;
+  for (const StoredModel& model : models) name_width = std::max(name_width, model.name.size());
+  const auto print_row = [&](std::string_view name, std::string_view size, std::string_view source,
+                             std::string_view day, std::string_view state) {
+    print(fmt::format("{:{}}  {:>8}  {:7}  {:10}  {}\n", name, name_width, size, source, day, state));
+  };
+  print_row("NAME", "SIZE", "SOURCE", "PULLED", "STATE");
+  for (const StoredModel& model : models) {
+    print_row(model.name, format_bytes(model.size_bytes), model.source,
+              model.pulled_at.substr(0, model.pulled_at.find('T')), name_of(model.state));
+    if (!model.problem.empty()) print(fmt::format("  {}\n", model.problem));
+    if (with_paths && !model.path.empty()) print(fmt::format("  {}\n", model.path.string()));
+  }
+}
+
+}  // namespace
+
+void run(const PullCommand& command, const CommonOptions& options) {
+  hub::Store store;
+  const hub::PullOptions pull_options{.on_progress = make_progress_bar(options)};
+  const StoredModel model = command.local_path.empty()
+                                ? store.pull(command.name, pull_options)
+                                : store.pull_local(command.name, command.local_path, pull_options);
+  if (options.json) {
+    print_json(to_json(model));
+  } else {
+    print(fmt::format("{} ({}) is in {}\n", model.name, format_bytes(model.size_bytes), model.path.string()));
+  }
+}
+
+void run(const ListCommand&, const CommonOptions& options) {
+  const hub::Store store;
+  const std::vector<StoredModel> models = store.list();
+  if (options.json) {
+    Json result = {{"models", Json::array()}, {"unfinished", Json::array()}};
+    for (const StoredModel& model : models) {
+      result[model.state == State::kUnfinished ? "unfinished" : "models"].push_back(to_json(model));
+    }
+    print_json(result);
+  } else if (models.empty()) {
+    log_info("the store {} has no models. \"triga pull owner/name\" fetches one.", store.root().string());
+  } else {
+    print_table(models, options.verbose);
+  }
+}
+
+void run(const RemoveCommand& command, const CommonOptions& options) {
+  const StoredModel model = hub::Store().remove(command.name);
+  if (options.json) {
+    print_json({{"removed", model.name}, {"size", model.size_bytes}});
+  } else {
+    print(fmt::format("removed {} ({})\n", model.name, format_bytes(model.size_bytes)));
+  }
+}
+
+}  // namespace triga::cli
