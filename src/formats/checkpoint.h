@@ -14,21 +14,24 @@ namespace triga {
 
 struct CheckpointOptions {
   // The architectures that the caller can run. Any other is refused by name, before the rest of its config
-  // can cause a less helpful error.
+  // can cause a less helpful error. Empty means all whose configs can be read.
   std::vector<std::string> architectures;
   // In a folder: the safetensors file, or its index. Empty means model.safetensors, or its shards.
   std::string weight_file;
 };
 
+using TensorMap = std::map<std::string, Tensor, std::less<>>;
+
 struct Checkpoint {
   std::string name;  // the file or folder, for errors
   ModelConfig config;
   // Keys are such as "model.layers.0.self_attn.q_proj.weight"; Tensor::name is the name in the file.
-  // "model.embed_tokens.weight" and "lm_head.weight" are both present; when tied, they view the same bytes.
-  std::map<std::string, Tensor, std::less<>> tensors;
+  // "model.embed_tokens.weight" and "lm_head.weight" are both present; when the file ties them and holds
+  // only one, they view the same bytes. A tensor that has no such name keeps its own.
+  TensorMap tensors;
 };
 
-// `path` is a Hugging Face folder or a GGUF file. Maps the weights, and reads none of them.
+// `path` is a Hugging Face folder, a GGUF file or any part of a split one. Maps the weights, and reads none.
 Checkpoint open_checkpoint(const std::filesystem::path& path, const CheckpointOptions& options);
 
 }  // namespace triga

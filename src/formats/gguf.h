@@ -37,6 +37,7 @@ class GgufFile {
   std::vector<std::string_view> keys() const;  // sorted
   bool is_array(std::string_view key) const;
 
+  size_t tensor_count() const { return tensors_.size(); }
   // In the file's order, under the file's names. Throws kUnsupported if one has a type that is no DType.
   std::vector<Tensor> tensors() const;
 

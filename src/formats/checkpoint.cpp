@@ -1,0 +1,28 @@
+#include "formats/checkpoint.h"
+
+#include "base/error.h"
+#include "formats/folder.h"
+#include "formats/gguf_checkpoint.h"
+#include "formats/gguf_parts.h"
+
+namespace triga {
+
+Checkpoint open_checkpoint(const std::filesystem::path& path, const CheckpointOptions& options) {
+  std::error_code ignored;  // opening the path reports the cause
+  if (std::filesystem::is_directory(path, ignored)) return open_folder(path, options);
+
+  const bool is_part_of_folder = path.extension() == ".safetensors" || path.extension() == ".json";
+  if (is_part_of_folder && std::filesystem::exists(path, ignored)) {
+    fail(ErrorKind::kInvalidArgument,
+         "{} is only one of a model's files. Name the folder that holds the weights, config.json and the "
+         "tokenizer, such as {}.",
+         path.string(), path.has_parent_path() ? path.parent_path().string() : ".");
+  }
+  if (!options.weight_file.empty() && options.weight_file != kDefaultWeightFile) {
+    fail(ErrorKind::kInvalidArgument, "the weight file {} was given, but {} is not a folder",
+         quote(options.weight_file), path.string());
+  }
+  return read_gguf_checkpoint(open_gguf_parts(path), options);
+}
+
+}  // namespace triga

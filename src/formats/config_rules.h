@@ -1,0 +1,52 @@
+// What a config's values may be and what follows from them, whichever format they came in.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "formats/model_config.h"
+
+namespace triga {
+
+// Both ends are included.
+struct Interval {
+  double low;
+  double high;
+
+  bool contains(double value) const { return value >= low && value <= high; }
+};
+
+constexpr Interval kEpsilonRange{0, 1};
+constexpr Interval kThetaRange{2, 1e18};
+constexpr Interval kRopeFactorRange{1, 1e6};
+constexpr Interval kRopeTuningRange{1e-6, 1e6};  // the other numbers of a RoPE scaling
+
+// These return `value`, or throw an error that names the file and the key.
+size_t checked_size(std::string_view file, std::string_view key, int64_t value, size_t limit);
+double checked_number(std::string_view file, std::string_view key, double value, Interval range);
+
+// Throws if sizes that are each in range do not fit together.
+void check_layer(std::string_view file, const LayerConfig& layer);
+
+// YaRN's correction of the attention's sharpness; `weight` is 1 in the paper.
+double yarn_attention_factor(double factor, double weight = 1);
+
+// The context that `rope` reaches. People turn on linear or YaRN scaling and leave the stated length as it
+// is.
+size_t extended_context(size_t stated, const RopeConfig& rope);
+
+// A file's advice on sampling, unchecked.
+struct StatedSampling {
+  std::optional<double> temperature;
+  std::optional<double> top_k;
+  std::optional<double> top_p;
+  std::optional<double> min_p;
+  std::optional<double> repetition_penalty;
+};
+
+// Leaves out, with a warning, a value that makes no sense: bad advice need not keep a model from loading.
+SamplingDefaults sampling_defaults(std::string_view file, const StatedSampling& stated);
+
+}  // namespace triga

@@ -1,0 +1,161 @@
+#include "formats/folder.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/folder_config.h"
+#include "formats/limits.h"
+#include "formats/safetensors.h"
+#include "formats/tensor_names.h"
+#include "platform/mapped_file.h"
+
+namespace triga {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A broken link counts, so that opening it fails and it is not passed over as absent.
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+// The first, by name, of the folder's files whose name ends so.
+std::optional<std::string> find_file_ending(const fs::path& folder, std::string_view ending) {
+  std::optional<std::string> first;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
+    std::string name = entry->path().filename().string();
+    if (name.ends_with(ending) && (!first || name < *first)) first = std::move(name);
+  }
+  return first;
+}
+
+// Says what to do, going by what the folder holds instead.
+[[noreturn]] void refuse_missing(const fs::path& folder, std::string_view name) {
+  const bool wants_weights = name != "config.json";
+  std::string advice = "Download the whole of the model's repository.";
+  if (is_present(folder / "adapter_config.json")) {
+    advice = "It holds an adapter, not a model: merge the adapter into its base model first.";
+  } else if (const auto gguf = find_file_ending(folder, ".gguf")) {
+    advice = fmt::format("To run a GGUF, name the file itself, such as {}.", (folder / *gguf).string());
+  } else if (const auto other = find_file_ending(folder, ".safetensors"); other && wants_weights) {
+    advice =
+        other->find("-of-") != std::string::npos
+            ? fmt::format("It has the shard {}: download the index that lists the shards.", quote(*other))
+            : fmt::format("It has {}: rename that, or give it as the weight file.", quote(*other));
+  } else if (const auto pickle = find_file_ending(folder, ".bin"); pickle && wants_weights) {
+    advice = fmt::format(
+        "Triga does not read PyTorch files such as {}: load the model in transformers and call "
+        "save_pretrained, which writes safetensors.",
+        quote(*pickle));
+  }
+  fail(ErrorKind::kNotFound, "{} has no {}. {}", folder.string(), name, advice);
+}
+
+// Judges the name, not where it leads: in the Hugging Face cache every file is a link out of its folder.
+void check_stays_inside(std::string_view file, std::string_view name) {
+  const fs::path path(name);
+  const auto is_control = [](unsigned char byte) { return byte < ' '; };
+  if (name.empty() || std::ranges::any_of(name, is_control) || path.has_root_path() ||
+      std::find(path.begin(), path.end(), "..") != path.end()) {
+    fail(ErrorKind::kInvalidFile, "{} names {}, which is not a file inside the model's folder", file,
+         quote(name));
+  }
+}
+
+std::vector<Tensor> read_weight_file(const fs::path& path) {
+  return read_safetensors(map_file(path), path.string());
+}
+
+std::vector<Tensor> read_shards(const fs::path& index_path) {
+  const JsonSection index = JsonSection::open(index_path);
+  const auto listed = index.section("weight_map").string_members();
+  checked_size(index.file(), "the number of tensors in weight_map", std::ssize(listed), kMaxTensors);
+  const std::map<std::string_view, std::string_view> shard_of(listed.begin(), listed.end());
+  std::set<std::string_view> shards;
+  for (const auto& [tensor, shard] : listed) shards.insert(shard);
+  checked_size(index.file(), "the number of shards", std::ssize(shards), kMaxWeightFiles);
+
+  std::vector<Tensor> tensors;
+  auto unseen = shard_of;
+  for (const std::string_view shard : shards) {
+    check_stays_inside(index.file(), shard);
+    const fs::path path = index_path.parent_path() / shard;
+    if (!is_present(path)) {
+      fail(ErrorKind::kNotFound, "the shard {} is missing; {} lists it. Download it into that folder.",
+           quote(shard), index.file());
+    }
+    for (Tensor& tensor : read_weight_file(path)) {
+      // Of a tensor that is in several shards, the index says which copy counts.
+      const auto home = shard_of.find(tensor.name);
+      if (home != shard_of.end() && home->second != shard) continue;
+      unseen.erase(tensor.name);
+      tensors.push_back(std::move(tensor));
+    }
+    if (!tensors.empty())
+      checked_size(index.file(), "the number of tensors", std::ssize(tensors), kMaxTensors);
+  }
+  if (!unseen.empty()) {
+    const auto& [tensor, shard] = *unseen.begin();
+    fail(ErrorKind::kInvalidFile, "{} puts tensor {} in {}, which does not hold it. Download both again.",
+         index.file(), quote(tensor), quote(shard));
+  }
+  return tensors;
+}
+
+std::vector<Tensor> read_weights(const fs::path& folder, const std::string& name) {
+  const fs::path path = folder / name;
+  if (is_present(path)) return name.ends_with(".json") ? read_shards(path) : read_weight_file(path);
+  const std::string index = name + ".index.json";
+  if (is_present(folder / index)) return read_shards(folder / index);
+  refuse_missing(folder, name == kDefaultWeightFile ? fmt::format("{} or {}", name, index) : quote(name));
+}
+
+// transformers would leave such a bias out and other runtimes would add it, so neither is safe to assume.
+void refuse_undeclared_biases(std::string_view source, const TensorMap& tensors, const FolderConfig& config) {
+  for (const auto& [key, tensor] : tensors) {
+    if (!key.ends_with("_proj.bias")) continue;
+    const bool in_mlp = key.find(".mlp.") != std::string::npos;
+    const bool in_output = key.ends_with("o_proj.bias");
+    if (!(in_mlp ? config.mlp_bias : in_output ? config.output_bias : config.qkv_bias)) {
+      fail(ErrorKind::kInvalidFile, "{} holds tensor {}, but its config.json does not set {}", source,
+           quote(tensor.name), in_mlp ? "mlp_bias" : "attention_bias");
+    }
+  }
+}
+
+bool is_derived_buffer(const Tensor& tensor) {
+  return tensor.name.find("rotary_emb.") != std::string::npos &&
+         (tensor.name.ends_with("inv_freq") || tensor.name.ends_with("_cached"));
+}
+
+}  // namespace
+
+Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options) {
+  const fs::path config_path = folder / "config.json";
+  if (!is_present(config_path)) refuse_missing(folder, "config.json");
+  FolderConfig config = read_folder_config(JsonSection::open(config_path), options.architectures);
+  if (const fs::path path = folder / "generation_config.json"; is_present(path)) {
+    read_generation_config(JsonSection::open(path), config.model);
+  }
+
+  std::string weight_file = options.weight_file;
+  if (weight_file.empty()) {
+    weight_file = config.weight_file.empty() ? kDefaultWeightFile : config.weight_file;
+    check_stays_inside(config_path.string(), weight_file);
+  }
+  std::vector<Tensor> stored = read_weights(folder, weight_file);
+  std::erase_if(stored, is_derived_buffer);
+
+  std::string name = (folder.has_filename() ? folder : folder.parent_path()).string();
+  TensorMap tensors = key_tensors(name, std::move(stored), key_for_folder_name);
+  refuse_undeclared_biases(name, tensors, config);
+  complete_embeddings(name, tensors, config.tied_embeddings);
+  return {std::move(name), std::move(config.model), std::move(tensors)};
+}
+
+}  // namespace triga

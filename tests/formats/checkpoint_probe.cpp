@@ -1,0 +1,88 @@
+// Prints a checkpoint as JSON, for the Python tests. On an Error it prints the message and exits with 1.
+//   checkpoint_probe PATH [WEIGHT_FILE]
+#include <iostream>
+
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "formats/checkpoint.h"
+#include "triga/log.h"
+
+namespace triga {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(RopeConfig::Scaling, {{RopeConfig::Scaling::kNone, "default"},
+                                                   {RopeConfig::Scaling::kLinear, "linear"},
+                                                   {RopeConfig::Scaling::kLlama3, "llama3"},
+                                                   {RopeConfig::Scaling::kYarn, "yarn"}})
+
+namespace {
+
+Json to_json(const RopeConfig& rope) {
+  return {{"theta", rope.theta},
+          {"rotary_dim", rope.rotary_dim},
+          {"interleaved", rope.interleaved},
+          {"scaling", rope.scaling},
+          {"factor", rope.factor},
+          {"original_context", rope.original_context},
+          {"low_freq_factor", rope.low_freq_factor},
+          {"high_freq_factor", rope.high_freq_factor},
+          {"beta_fast", rope.beta_fast},
+          {"beta_slow", rope.beta_slow},
+          {"truncate", rope.truncate},
+          {"attention_factor", rope.attention_factor},
+          {"frequency_divisors", rope.frequency_divisors}};
+}
+
+Json to_json(const LayerConfig& layer) {
+  return {{"heads", layer.heads},       {"kv_heads", layer.kv_heads},
+          {"head_dim", layer.head_dim}, {"intermediate_size", layer.intermediate_size},
+          {"window", layer.window},     {"rope", to_json(layer.rope)}};
+}
+
+Json to_json(const SamplingDefaults& sampling) {
+  Json json = Json::object();
+  if (sampling.temperature) json["temperature"] = *sampling.temperature;
+  if (sampling.top_k) json["top_k"] = *sampling.top_k;
+  if (sampling.top_p) json["top_p"] = *sampling.top_p;
+  if (sampling.min_p) json["min_p"] = *sampling.min_p;
+  if (sampling.repetition_penalty) json["repetition_penalty"] = *sampling.repetition_penalty;
+  return json;
+}
+
+// Values are left out of tensors that would print megabytes.
+Json to_json(const Tensor& tensor) {
+  Json json = {{"name", tensor.name}, {"dtype", name(tensor.dtype)}, {"shape", tensor.shape}};
+  if (tensor.bytes.size() <= 16 * kKiB) json["values"] = tensor.to_floats();
+  return json;
+}
+
+Json to_json(const Checkpoint& checkpoint) {
+  const ModelConfig& config = checkpoint.config;
+  Json json = {{"architecture", config.architecture},   {"vocab_size", config.vocab_size},
+               {"hidden_size", config.hidden_size},     {"context_length", config.context_length},
+               {"norm_epsilon", config.norm_epsilon},   {"activation", config.activation},
+               {"eos_token_ids", config.eos_token_ids}, {"sampling", to_json(config.sampling)}};
+  for (const LayerConfig& layer : config.layers) json["layers"].push_back(to_json(layer));
+  for (const auto& [key, tensor] : checkpoint.tensors) json["tensors"][key] = to_json(tensor);
+  return json;
+}
+
+}  // namespace
+}  // namespace triga
+
+int main(int argc, char** argv) {
+  using namespace triga;
+  if (argc < 2) return 2;
+  std::vector<std::string> warnings;
+  set_log_sink([&](LogLevel, std::string_view message) { warnings.emplace_back(message); },
+               LogLevel::kWarning);
+  try {
+    Json json = to_json(open_checkpoint(argv[1], {.weight_file = argc > 2 ? argv[2] : ""}));
+    json["warnings"] = warnings;
+    std::cout << dump_json(json) << '\n';
+    return 0;
+  } catch (const Error& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
