@@ -1,0 +1,14 @@
+triga_layer(cpu USES triga_devices)
+
+# The kernels, compiled once for each instruction set. They are optimised in every build type, so that no
+# shared inline function is emitted with instructions that another CPU lacks; a test checks that.
+function(triga_cpu_kernels isa)
+  target_sources(triga_cpu PRIVATE isa/${isa}.cpp)
+  set_source_files_properties(isa/${isa}.cpp PROPERTIES COMPILE_OPTIONS "-O3;${ARGN}")
+endfunction()
+
+triga_cpu_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  triga_cpu_kernels(avx2 -mavx2 -mfma -mf16c)
+  triga_cpu_kernels(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+endif()

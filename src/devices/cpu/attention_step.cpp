@@ -1,0 +1,112 @@
+// A task is one KV head for a run of one sequence's tokens.
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "devices/cpu/step.h"
+
+namespace triga::cpu {
+namespace {
+
+class AttentionStep final : public Step {
+ public:
+  AttentionStep(const StepSource& source, Value node)
+      : table_(source.kernels),
+        pool_(source.pool),
+        node_(node),
+        inputs_(source.graph[node].inputs),
+        op_(std::get<op::PagedAttention>(source.graph[node].op)),
+        group_(op_.heads / op_.kv_heads),
+        value_stride_(round_up(op_.head_dim, kMaxLanes)),
+        run_tokens_(ceil_div(kRowsPerTask, group_)),
+        thread_scratch_(round_up(
+            table_.attention(DType::kF32).scratch_bytes(run_tokens_ * group_, value_stride_), 128)) {}
+
+  size_t scratch_bytes(size_t) const override { return pool_.size() * thread_scratch_; }
+  size_t kv_block_bytes(KvFormat format) const override { return op_.kv_heads * head_bytes(format); }
+
+  void run(const StepContext& context) const override {
+    const AttentionKernels kernels = table_.attention(context.kv_format.dtype);
+    size_t runs = 0;
+    for (const BatchSequence& sequence : context.batch.sequences)
+      runs += ceil_div(sequence.rows, run_tokens_);
+    // Heads are outermost, so that the threads' shares of a long prompt cost the same.
+    const auto each_task = [&](auto body) {
+      pool_.parallel_for(op_.kv_heads * runs, [&](size_t index, size_t thread) {
+        body(find_task(context, index / runs, index % runs), context.scratch + thread * thread_scratch_);
+      });
+    };
+
+    // A task reads what its sequence's earlier tasks store. With one task each, as in decode, none waits.
+    const bool independent = runs == context.batch.sequences.size();
+    if (!independent) each_task([&](const Task& task, std::byte*) { store(context, kernels, task); });
+    each_task([&](const Task& task, std::byte* scratch) {
+      if (independent) store(context, kernels, task);
+      attend(context, kernels, task, scratch);
+    });
+  }
+
+ private:
+  static constexpr size_t kRowsPerTask = 48;  // query rows that reuse a span of keys while it is in cache
+
+  struct Task {
+    KvHead kv;
+    size_t kv_head;
+    size_t first_row;
+    size_t first_slot;
+    size_t tokens;
+  };
+
+  size_t head_bytes(KvFormat format) const {
+    return round_up(byte_size(format.dtype, format.block_tokens * (op_.head_dim + value_stride_)), 64);
+  }
+
+  Task find_task(const StepContext& context, size_t kv_head, size_t run) const {
+    const BatchSequence* sequence = context.batch.sequences.data();
+    for (; run * run_tokens_ >= sequence->rows; ++sequence) run -= ceil_div(sequence->rows, run_tokens_);
+    const size_t skipped = run * run_tokens_;
+    const KvHead kv{context.kv + kv_head * head_bytes(context.kv_format),
+                    context.kv_block_stride,
+                    context.kv_format.block_tokens,
+                    sequence->blocks.data(),
+                    op_.head_dim,
+                    value_stride_};
+    return {kv, kv_head, sequence->first_row + skipped, sequence->cached + skipped,
+            std::min(run_tokens_, sequence->rows - skipped)};
+  }
+
+  void store(const StepContext& context, const AttentionKernels& kernels, const Task& task) const {
+    const HostMatrix k = context.values[inputs_[1]];
+    const HostMatrix v = context.values[inputs_[2]];
+    const size_t at = task.first_row * k.width + task.kv_head * op_.head_dim;
+    kernels.store(task.kv, task.first_slot, task.tokens, k.data + at, v.data + at, k.width);
+  }
+
+  void attend(const StepContext& context, const AttentionKernels& kernels, const Task& task,
+              std::byte* scratch) const {
+    const HostMatrix q = context.values[inputs_[0]];
+    const size_t at = task.first_row * q.width + task.kv_head * group_ * op_.head_dim;
+    const Queries queries{q.data + at,     context.values[node_].data + at,
+                          q.width,         group_,
+                          task.first_slot, task.tokens,
+                          op_.window,      op_.scale};
+    kernels.attend(task.kv, queries, scratch);
+  }
+
+  const KernelTable& table_;
+  ThreadPool& pool_;
+  Value node_;
+  const std::vector<Value>& inputs_;  // q, k, v
+  const op::PagedAttention& op_;
+  size_t group_;  // query heads for each KV head
+  size_t value_stride_;
+  size_t run_tokens_;
+  size_t thread_scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_attention_step(const StepSource& source, Value node) {
+  return std::make_unique<AttentionStep>(source, node);
+}
+
+}  // namespace triga::cpu

@@ -1,0 +1,98 @@
+#include "devices/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "devices/cpu/fusion.h"
+#include "devices/cpu/step.h"
+#include "platform/cpu_features.h"
+#include "platform/resources.h"
+
+namespace triga {
+namespace cpu {
+namespace {
+
+std::unique_ptr<Step> make_step(const StepSource& source, Segment nodes) {
+  const Op& first = source.graph.nodes[nodes.begin].op;
+  if (std::holds_alternative<op::Linear>(first)) return make_linear_step(source, nodes);
+  if (std::holds_alternative<op::PagedAttention>(first)) return make_attention_step(source, {nodes.begin});
+  return make_row_step(source, {nodes.begin});
+}
+
+// The workspace holds the planned values, then the scratch that the steps take turns to use.
+class CpuProgram final : public Program {
+ public:
+  CpuProgram(const Graph& graph, Segment segment, const CompileOptions& options, const KernelTable& kernels,
+             ThreadPool& pool)
+      : graph_(graph), weights_(graph, segment, kernels, pool) {
+    const std::vector<Segment> steps = fuse(graph, segment, options.fuse);
+    plan_ = plan_memory(graph, steps);
+    for (const Segment nodes : steps) steps_.push_back(make_step({graph, weights_, kernels, pool}, nodes));
+  }
+
+  size_t workspace_bytes(size_t tokens) const override {
+    size_t scratch = 0;
+    for (const auto& step : steps_) scratch = std::max(scratch, step->scratch_bytes(tokens));
+    return HostValues::bytes(plan_, tokens) + scratch;
+  }
+
+  size_t kv_block_bytes(KvFormat format) const override {
+    size_t bytes = 0;
+    for (const auto& step : steps_) bytes += step->kv_block_bytes(format);
+    return bytes;
+  }
+
+  void run(const Batch& batch, const StepMemory& memory) override {
+    const HostValues values(graph_, plan_, batch, memory);
+    StepContext context{.batch = batch,
+                        .values = values,
+                        .scratch = memory.workspace.bytes().data() + HostValues::bytes(plan_, batch.tokens()),
+                        .kv_format = memory.kv_format,
+                        .kv = memory.kv_blocks.bytes().data(),
+                        .kv_block_stride = kv_block_bytes(memory.kv_format)};
+    for (const auto& step : steps_) {
+      step->run(context);
+      context.kv += step->kv_block_bytes(memory.kv_format);
+    }
+  }
+
+ private:
+  const Graph& graph_;
+  PackedWeights weights_;
+  MemoryPlan plan_;
+  std::vector<std::unique_ptr<Step>> steps_;
+};
+
+class CpuDevice final : public HostDevice {
+ public:
+  CpuDevice(const KernelTable& kernels, size_t threads)
+      : HostDevice({"CPU", "cpu",
+                    fmt::format("{}, {} kernels, {} thread{}", cpu_name(), kernels.isa, threads,
+                                threads == 1 ? "" : "s"),
+                    true}),
+        kernels_(kernels),
+        pool_(threads) {}
+
+  bool supports(const Node& node) const override { return !std::holds_alternative<op::Input>(node.op); }
+
+  std::unique_ptr<Program> compile(const Graph& graph, Segment segment,
+                                   const CompileOptions& options) override {
+    return std::make_unique<CpuProgram>(graph, segment, options, kernels_, pool_);
+  }
+
+ private:
+  const KernelTable& kernels_;
+  ThreadPool pool_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Device> make_cpu_device(const cpu::KernelTable& kernels, size_t threads) {
+  return std::make_unique<cpu::CpuDevice>(kernels,
+                                          threads != 0 ? threads : default_thread_count(allowed_cpus()));
+}
+
+}  // namespace triga

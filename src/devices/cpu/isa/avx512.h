@@ -1,0 +1,48 @@
+// AVX-512 with VNNI. A header, so that the tests can compile it over stand-ins for these instructions.
+#pragma once
+
+#include "devices/cpu/isa/x86_intrinsics.h"
+#include "devices/cpu/kernels/simd.h"
+
+namespace triga::cpu {
+
+// Tag: a type of the including file, which keeps its copy of the kernels apart from any other.
+template <class Tag>
+struct Avx512 {
+  static constexpr size_t kLanes = 16;
+  static constexpr size_t kRegisters = 32;
+  static constexpr size_t kDotChains = 8;
+  static constexpr int kByteBias = 128;
+  using F [[gnu::vector_size(64)]] = float;
+  using I [[gnu::vector_size(64)]] = int32_t;
+  using U [[gnu::vector_size(64)]] = uint32_t;
+
+  TRIGA_INLINE static F fma(F a, F b, F c) { return _mm512_fmadd_ps(a, b, c); }
+
+  TRIGA_INLINE static F load_f16(const uint16_t* from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+  }
+
+  TRIGA_INLINE static void store_f16(uint16_t* to, F values) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+
+  TRIGA_INLINE static I load_i8(const int8_t* from) {
+    return I(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  }
+
+  TRIGA_INLINE static void store_i8(int8_t* to, I values) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(__m512i(values)));
+  }
+
+  template <int kMaxCode>
+  struct Dot {
+    I sum{};
+
+    TRIGA_INLINE void add(size_t, size_t, U codes, I four) {
+      sum = I(_mm512_dpbusd_epi32(__m512i(sum), __m512i(codes), __m512i(four)));
+    }
+  };
+};
+
+}  // namespace triga::cpu

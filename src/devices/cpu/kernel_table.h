@@ -1,0 +1,106 @@
+// All that the CPU device needs of an instruction set. Kernels run on one thread and allocate nothing.
+//
+// Weights are repacked so that a vector's lanes are consecutive output rows: a *panel*. Each output is then
+// one lane's sum over the columns, in column order, however many tokens are in flight. That is what makes
+// results independent of batching, and it needs no horizontal sums.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/dtype.h"
+
+namespace triga::cpu {
+
+constexpr size_t kMaxLanes = 16;
+constexpr size_t kTilePanels = 4;    // a tile is the unit of work
+constexpr size_t kChunkTokens = 48;  // tokens that pass a tile together; their sums stay in L1
+constexpr size_t kColumnSpan = 256;  // activations are prepared in runs of this many columns
+
+struct Tile {
+  const std::byte* first_panel;
+  size_t panel_stride;
+  size_t columns;
+};
+
+// For one weight format.
+struct MatrixKernels {
+  size_t (*panel_bytes)(size_t columns);
+  // rows: a pointer for each lane, to a row as a file stores it.
+  void (*pack_panel)(const std::byte* const* rows, size_t columns, std::byte* panel);
+  void (*unpack_row)(const std::byte* panel, size_t lane, size_t columns, float* row);
+
+  // A chunk of n tokens takes n * token_bytes(columns).
+  size_t (*token_bytes)(size_t columns);
+  // Puts one column span of x [tokens, columns] into the form that `multiply` reads.
+  void (*prepare)(const float* x, size_t tokens, size_t columns, size_t first_column, std::byte* chunk);
+  // sums: [tokens, kTilePanels * lanes]
+  void (*multiply)(const Tile& tile, const std::byte* chunk, size_t tokens, float* sums);
+};
+
+// One KV head of one sequence. Its part of a block is keys [head_dim][block_tokens], so that a vector holds
+// consecutive tokens, then values [block_tokens][value_stride].
+struct KvHead {
+  std::byte* first_block;
+  size_t block_stride;
+  size_t block_tokens;
+  const uint32_t* blocks;
+  size_t head_dim;
+  size_t value_stride;  // head_dim, rounded up to kMaxLanes
+};
+
+// Consecutive tokens of a sequence, with all the query heads that share one KV head.
+struct Queries {
+  const float* q;  // [tokens][stride]; the heads are the first heads * head_dim values
+  float* out;      // as q
+  size_t stride;
+  size_t heads;
+  size_t first_slot;
+  size_t tokens;
+  size_t window;
+  float scale;
+};
+
+// For one KV format.
+struct AttentionKernels {
+  // k, v: [tokens][stride]
+  void (*store)(const KvHead& kv, size_t first_slot, size_t tokens, const float* k, const float* v,
+                size_t stride);
+  size_t (*scratch_bytes)(size_t query_rows, size_t value_stride);
+  void (*attend)(const KvHead& kv, const Queries& queries, std::byte* scratch);
+};
+
+// Rows of floats, `stride` apart. A stride of 0 repeats one row.
+template <class Float>
+struct Strided {
+  Float* data;
+  size_t stride;
+};
+using Source = Strided<const float>;
+using Target = Strided<float>;
+
+struct RowKernels {
+  void (*copy)(Source a, Target out, size_t rows, size_t width);
+  void (*add)(Source a, Source b, Target out, size_t rows, size_t width);
+  void (*swiglu)(Source gate, Source up, Target out, size_t rows, size_t width);
+  // x, out: [runs, size]
+  void (*rms_norm)(const float* x, const float* scale, float epsilon, float* out, size_t runs, size_t size);
+  // x, out: [heads, head_dim]; angles: [cos ..., sin ...], `pairs` of each
+  void (*rope)(const float* x, const float* angles, size_t pairs, bool interleaved, float* out, size_t heads,
+               size_t head_dim);
+};
+
+struct KernelTable {
+  const char* isa;
+  size_t lanes;
+  MatrixKernels (*matrix)(DType weights);
+  AttentionKernels (*attention)(DType kv);
+  RowKernels rows;
+};
+
+// Constant data, so looking at one is safe on any CPU.
+extern const KernelTable portable_kernels;
+extern const KernelTable avx2_kernels;
+extern const KernelTable avx512_kernels;
+
+}  // namespace triga::cpu

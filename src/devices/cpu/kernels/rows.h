@@ -1,0 +1,77 @@
+// The ops that work on each row alone.
+#pragma once
+
+#include "devices/cpu/kernel_table.h"
+#include "devices/cpu/kernels/simd.h"
+
+namespace triga::cpu {
+
+template <class S>
+struct RowOps {
+  using F = typename S::F;
+
+  static constexpr RowKernels kernels() { return {copy, add, swiglu, rms_norm, rope}; }
+
+  template <class Combine>
+  TRIGA_INLINE static void zip(Source a, Source b, Target out, size_t rows, size_t width, Combine combine) {
+    for (size_t row = 0; row < rows; ++row, a.data += a.stride, b.data += b.stride, out.data += out.stride) {
+      S::each_vector(width, [&](size_t at, size_t lanes) {
+        S::store_first(out.data + at,
+                       combine(S::load_first(a.data + at, lanes), S::load_first(b.data + at, lanes)), lanes);
+      });
+    }
+  }
+
+  static void copy(Source a, Target out, size_t rows, size_t width) {
+    zip(a, a, out, rows, width, [](F x, F) { return x; });
+  }
+
+  static void add(Source a, Source b, Target out, size_t rows, size_t width) {
+    zip(a, b, out, rows, width, [](F x, F y) { return x + y; });
+  }
+
+  static void swiglu(Source gate, Source up, Target out, size_t rows, size_t width) {
+    zip(gate, up, out, rows, width, [](F g, F u) { return g / (1.0F + S::exp(-g)) * u; });
+  }
+
+  static void rms_norm(const float* x, const float* scale, float epsilon, float* out, size_t runs,
+                       size_t size) {
+    for (size_t run = 0; run < runs; ++run, x += size, out += size) {
+      F squares{};
+      S::each_vector(size, [&](size_t at, size_t lanes) {
+        const F value = S::load_first(x + at, lanes);
+        squares += value * value;
+      });
+      const float rms = __builtin_sqrtf(S::sum_of_lanes(squares) / static_cast<float>(size) + epsilon);
+      // Squares that overflow must not pass for a row of zeros.
+      const float inverse = __builtin_isinf(rms) != 0 ? __builtin_nanf("") : 1 / rms;
+      S::each_vector(size, [&](size_t at, size_t lanes) {
+        S::store_first(out + at, S::load_first(x + at, lanes) * inverse * S::load_first(scale + at, lanes),
+                       lanes);
+      });
+    }
+  }
+
+  // Plain loops, which the compiler vectorises. kStep: how far apart the pairs start.
+  template <size_t kStep>
+  TRIGA_INLINE static void turn(const float* __restrict x, const float* __restrict angles, size_t pairs,
+                                float* __restrict out) {
+    const size_t partner = kStep == 1 ? pairs : 1;
+    for (size_t i = 0; i < pairs; ++i) {
+      const float a = x[i * kStep];
+      const float b = x[i * kStep + partner];
+      out[i * kStep] = a * angles[i] - b * angles[pairs + i];
+      out[i * kStep + partner] = b * angles[i] + a * angles[pairs + i];
+    }
+  }
+
+  static void rope(const float* x, const float* angles, size_t pairs, bool interleaved, float* out,
+                   size_t heads, size_t head_dim) {
+    for (size_t head = 0; head < heads; ++head, x += head_dim, out += head_dim) {
+      interleaved ? turn<2>(x, angles, pairs, out) : turn<1>(x, angles, pairs, out);
+      for (size_t i = 2 * pairs; i < head_dim; ++i) out[i] = x[i];
+    }
+  }
+};
+
+}  // namespace triga::cpu

@@ -1,0 +1,161 @@
+// The vector vocabulary of the kernels. Every kernel is a template on S = Simd<Isa>, so no two instruction
+// sets share a compiled function. An Isa, in ../isa/, gives:
+//
+//   kLanes, kRegisters     32-bit lanes in a vector; vector registers
+//   F, I, U                vectors of float, int32_t and uint32_t, with the compiler's operators
+//   fma, load_f16, store_f16, load_i8, store_i8
+//   Dot<kMaxCode>          sums in each lane the products of four weight bytes and four int8 activations
+//   kDotChains             how many Dots it takes to hide their latency
+//   kByteBias              what to add to an int8 weight for Dot; with 0, kMaxCode is kSignedCodes
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#define TRIGA_INLINE [[gnu::always_inline]] inline
+#define TRIGA_UNROLL _Pragma("GCC unroll 16")
+
+namespace triga::cpu {
+
+constexpr int kSignedCodes = -1;
+
+template <class Isa>
+struct Simd : Isa {
+  using Isa::fma;
+  using Isa::kLanes;
+  using F = typename Isa::F;
+  using I = typename Isa::I;
+  using U = typename Isa::U;
+
+  static constexpr size_t kTileTokens = 6;  // rows of floats that share a loaded vector of weights
+
+  // How many vectors of weights fit in registers beside their sums for this many tokens.
+  static constexpr size_t tile_vectors(size_t tokens) { return (tokens + 1) * 4 < Isa::kRegisters ? 4 : 2; }
+
+  TRIGA_INLINE static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+  template <class To, class From>
+  TRIGA_INLINE static To bits(From from) {
+    return __builtin_bit_cast(To, from);
+  }
+
+  template <class T = F>
+  TRIGA_INLINE static T load(const void* from) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  }
+
+  template <class T>
+  TRIGA_INLINE static void store(void* to, T value) {
+    std::memcpy(to, &value, sizeof value);
+  }
+
+  // The first `count` lanes; the rest are 0.
+  TRIGA_INLINE static F load_first(const float* from, size_t count) {
+    if (count == kLanes) return load(from);
+    F value{};
+    for (size_t i = 0; i < count; ++i) value[i] = from[i];
+    return value;
+  }
+
+  TRIGA_INLINE static void store_first(float* to, F value, size_t count) {
+    if (count == kLanes) return store(to, value);
+    for (size_t i = 0; i < count; ++i) to[i] = value[i];
+  }
+
+  // Calls body(offset, lanes) to cover `size` values. Only the last call can have fewer than kLanes.
+  template <class Body>
+  TRIGA_INLINE static void each_vector(size_t size, Body body) {
+    size_t at = 0;
+    for (; at + kLanes <= size; at += kLanes) body(at, kLanes);
+    if (at < size) body(at, size - at);
+  }
+
+  TRIGA_INLINE static F splat(float value) { return value - F{}; }
+  TRIGA_INLINE static I splat(int32_t value) { return value + I{}; }
+  TRIGA_INLINE static F to_float(I value) { return __builtin_convertvector(value, F); }
+
+  TRIGA_INLINE static I lane_index() {
+    I index{};
+    for (size_t i = 0; i < kLanes; ++i) index[i] = static_cast<int32_t>(i);
+    return index;
+  }
+
+  template <class V>
+  TRIGA_INLINE static V max(V a, V b) {
+    return a > b ? a : b;
+  }
+
+  template <class V>
+  TRIGA_INLINE static auto sum_of_lanes(V v) {
+    return fold(v, [](auto a, auto b) { return a + b; });
+  }
+
+  template <class V>
+  TRIGA_INLINE static auto max_of_lanes(V v) {
+    return fold(v, [](auto a, auto b) { return max(a, b); });
+  }
+
+  // Adding this leaves a small float's nearest integer in the low bits of the sum.
+  static constexpr float kRounder = 0x1.8p23F;
+
+  TRIGA_INLINE static U nearest_integer(F x) { return bits<U>(x + kRounder) - bits<uint32_t>(kRounder); }
+
+  // Within 3 ulp up to 88, where it levels off. Exactly 1 at 0, exactly 0 below -87, and NaN for NaN.
+  TRIGA_INLINE static F exp(F x) {
+    const I underflows = x < -87.0F;
+    x = x > 88.0F ? splat(88.0F) : x;
+    const F shifted = fma(x, splat(1.44269504F), splat(kRounder));
+    const F n = shifted - kRounder;
+    F r = fma(n, splat(-0.693359375F), x);  // ln 2 in two parts, of which the first multiplies exactly
+    r = fma(n, splat(2.12194440e-4F), r);
+    F series = fma(splat(1.0F / 720), r, splat(1.0F / 120));
+    series = fma(series, r, splat(1.0F / 24));
+    series = fma(series, r, splat(1.0F / 6));
+    series = fma(series, r, splat(0.5F));
+    series = fma(series, r, splat(1.0F));
+    series = fma(series, r, splat(1.0F));
+    const F power_of_two = bits<F>((bits<U>(shifted) + 127U) << 23U);
+    return bits<F>(bits<I>(series * power_of_two) & ~underflows);
+  }
+
+  // sums[t][p] += weights[p] * x[t * stride]: the inner step of every float matrix product here.
+  template <size_t kTokens, size_t kVectors>
+  TRIGA_INLINE static void add_outer_product(F (&sums)[kTokens][kVectors], const F (&weights)[kVectors],
+                                             const float* x, size_t stride) {
+    TRIGA_UNROLL
+    for (size_t t = 0; t < kTokens; ++t) {
+      const F value = splat(x[t * stride]);
+      TRIGA_UNROLL
+      for (size_t p = 0; p < kVectors; ++p) sums[t][p] = fma(weights[p], value, sums[t][p]);
+    }
+  }
+
+  // Cuts `rows` into runs of at most kMost, and calls body.operator()<length>(first row) for each.
+  template <size_t kMost = kTileTokens, class Body>
+  TRIGA_INLINE static void each_run(size_t rows, Body body, size_t first = 0) {
+    for (; first + kMost <= rows; first += kMost) body.template operator()<kMost>(first);
+    if constexpr (kMost > 1) each_run<kMost - 1>(rows, body, first);
+  }
+
+ private:
+  template <class V, class Combine>
+  TRIGA_INLINE static auto fold(V v, Combine combine) {
+    if constexpr (sizeof(V) == 64) {
+      return fold(combine(__builtin_shufflevector(v, v, 0, 1, 2, 3, 4, 5, 6, 7),
+                          __builtin_shufflevector(v, v, 8, 9, 10, 11, 12, 13, 14, 15)),
+                  combine);
+    } else if constexpr (sizeof(V) == 32) {
+      return fold(
+          combine(__builtin_shufflevector(v, v, 0, 1, 2, 3), __builtin_shufflevector(v, v, 4, 5, 6, 7)),
+          combine);
+    } else {
+      v = combine(v, __builtin_shufflevector(v, v, 2, 3, 0, 1));
+      return combine(v, __builtin_shufflevector(v, v, 1, 0, 3, 2))[0];
+    }
+  }
+};
+
+}  // namespace triga::cpu

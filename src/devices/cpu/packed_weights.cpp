@@ -1,0 +1,81 @@
+#include "devices/cpu/packed_weights.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "platform/resources.h"
+
+namespace triga::cpu {
+namespace {
+
+PackedMatrix lay_out(const Weight& weight, const KernelTable& table) {
+  PackedMatrix matrix{table.matrix(weight.dtype), weight.rows(), weight.columns(), table.lanes};
+  matrix.panel_bytes = matrix.kernels.panel_bytes(matrix.columns);
+  // A quarter of a page over, so that the four streams fall in different cache sets.
+  matrix.plane_bytes = round_up(matrix.tiles() * matrix.panel_bytes, 4 * kKiB) + kKiB;
+  return matrix;
+}
+
+// Rows of one matrix: about as much of a file as a thread holds in memory at a time.
+struct PackingTask {
+  static constexpr size_t kBytes = 2 * kMiB;
+
+  const Weight* weight;
+  const PackedMatrix* matrix;
+  size_t first_row;  // starts a tile
+  size_t rows;
+
+  void run() const {
+    const size_t row_bytes = byte_size(weight->dtype, matrix->columns);
+    const std::vector<std::byte> zeros(row_bytes);
+    std::vector<std::byte> scratch;
+    std::array<const std::byte*, kMaxLanes> lanes{};
+    // Panels that are all padding stay as they were allocated: zero scales, so zero weights.
+    for (size_t row = first_row; row < first_row + rows; row += matrix->lanes) {
+      const size_t count = std::min(matrix->lanes, matrix->rows - row);
+      const std::span<const std::byte> bytes = weight->read(row, count, scratch);
+      for (size_t lane = 0; lane < matrix->lanes; ++lane)
+        lanes[lane] = lane < count ? &bytes[lane * row_bytes] : zeros.data();
+      matrix->kernels.pack_panel(lanes.data(), matrix->columns, matrix->panel(row / matrix->lanes));
+    }
+    weight->evict(first_row, rows);
+  }
+};
+
+}  // namespace
+
+PackedWeights::PackedWeights(const Graph& graph, Segment segment, const KernelTable& kernels,
+                             ThreadPool& pool) {
+  std::vector<const Weight*> weights;
+  size_t bytes = 0;
+  for (size_t node = segment.begin; node < segment.end; ++node) {
+    const Weight* weight = graph.nodes[node].weight();
+    if (weight == nullptr || !matrices_.try_emplace(key(*weight), lay_out(*weight, kernels)).second) continue;
+    weights.push_back(weight);
+    bytes += kTilePanels * (*this)[*weight].plane_bytes;
+  }
+  if (const size_t available = available_memory(); bytes > available) {
+    fail(ErrorKind::kOutOfMemory,
+         "the weights need {} MiB, and {} MiB of memory is available. Try a smaller model, or q4_0 weights.",
+         ceil_div(bytes, kMiB), available / kMiB);
+  }
+  memory_ = std::make_unique<Pages>(bytes, "the weights");
+
+  std::vector<PackingTask> tasks;
+  std::byte* next = memory_->data();
+  for (const Weight* weight : weights) {
+    PackedMatrix& matrix = matrices_.at(key(*weight));
+    matrix.data = next;
+    next += kTilePanels * matrix.plane_bytes;
+    const size_t rows =
+        round_up(ceil_div(PackingTask::kBytes, weight->stored.row_bytes()), matrix.tile_rows());
+    for (size_t row = 0; row < matrix.rows; row += rows) {
+      tasks.push_back({weight, &matrix, row, std::min(rows, matrix.rows - row)});
+    }
+  }
+  pool.parallel_for(tasks.size(), [&](size_t task, size_t) { tasks[task].run(); });
+}
+
+}  // namespace triga::cpu

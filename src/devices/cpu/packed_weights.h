@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "devices/cpu/kernel_table.h"
+#include "graph/graph.h"
+#include "platform/pages.h"
+#include "platform/thread_pool.h"
+
+namespace triga::cpu {
+
+// A matrix in panels, padded with rows of zeros to whole tiles. It lies in kTilePanels planes, and plane p
+// holds panel p of every tile: a thread that works through consecutive tiles reads four long streams, which
+// memory serves faster than one.
+struct PackedMatrix {
+  MatrixKernels kernels;
+  size_t rows;
+  size_t columns;
+  size_t lanes;
+  size_t panel_bytes;
+  size_t plane_bytes;
+  std::byte* data;
+
+  size_t tile_rows() const { return kTilePanels * lanes; }
+  size_t tiles() const { return (rows + tile_rows() - 1) / tile_rows(); }
+  Tile tile(size_t index) const { return {data + index * panel_bytes, plane_bytes, columns}; }
+  std::byte* panel(size_t index) const {
+    return data + index % kTilePanels * plane_bytes + index / kTilePanels * panel_bytes;
+  }
+
+  void read_row(size_t row, float* values) const {
+    kernels.unpack_row(panel(row / lanes), row % lanes, columns, values);
+  }
+};
+
+// The only copy of a segment's weights in memory: the file's pages are given back as they are packed, and a
+// tied embedding and head are one matrix.
+class PackedWeights {
+ public:
+  PackedWeights(const Graph& graph, Segment segment, const KernelTable& kernels, ThreadPool& pool);
+
+  const PackedMatrix& operator[](const Weight& weight) const { return matrices_.at(key(weight)); }
+
+ private:
+  using Key = std::tuple<const std::byte*, size_t, size_t, DType>;
+  static Key key(const Weight& weight) {
+    return {weight.stored.bytes.data(), weight.rows(), weight.columns(), weight.dtype};
+  }
+
+  std::map<Key, PackedMatrix> matrices_;
+  std::unique_ptr<Pages> memory_;
+};
+
+}  // namespace triga::cpu

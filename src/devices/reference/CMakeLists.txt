@@ -1,0 +1,1 @@
+triga_layer(reference USES triga_devices)

@@ -1,0 +1,1 @@
+triga_layer(graph USES triga_base)

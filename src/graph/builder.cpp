@@ -1,0 +1,121 @@
+#include "graph/builder.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace triga {
+
+Builder::Scope::Scope(Builder& builder, std::string_view name)
+    : builder_(builder), outer_size_(builder.prefix_.size()) {
+  builder.prefix_.append(name).push_back('.');
+}
+
+Value Builder::input(std::string_view name, size_t width) {
+  TRIGA_CHECK(graph_.body().size() == 0);
+  return append(name, op::Input{}, {}, width);
+}
+
+Value Builder::embed(std::string_view name, op::Embed op) {
+  expect_weight(name, op.table);
+  const size_t columns = op.table.columns();
+  return append(name, std::move(op), {}, columns);
+}
+
+Value Builder::linear(std::string_view name, Value x, op::Linear op) {
+  expect_weight(name, op.weight);
+  expect_width(name, x, op.weight.columns());
+  const size_t rows = op.weight.rows();
+  if (!op.bias.empty() && op.bias.size() != rows) {
+    fail(ErrorKind::kInvalidArgument, "{}{}: the bias has {} values, and the weight {} rows", prefix_, name,
+         op.bias.size(), rows);
+  }
+  return append(name, std::move(op), {x}, rows);
+}
+
+Value Builder::rms_norm(std::string_view name, Value x, op::RmsNorm op) {
+  expect_multiple(name, "the input's width", width(x), op.scale.size());
+  return append(name, std::move(op), {x}, width(x));
+}
+
+Value Builder::rope_angles(std::string_view name, op::RopeAngles op) {
+  const size_t rotary_dim = 2 * op.frequencies.size();
+  return append(name, std::move(op), {}, rotary_dim);
+}
+
+Value Builder::rope(std::string_view name, Value x, Value angles, op::Rope op) {
+  expect_multiple(name, "the input's width", width(x), op.head_dim);
+  expect_multiple(name, "the number of values to turn", width(angles), 2);
+  if (width(angles) > op.head_dim) {
+    fail(ErrorKind::kInvalidArgument, "{}{}: cannot turn {} values of a head of {}", prefix_, name,
+         width(angles), op.head_dim);
+  }
+  return append(name, op, {x, angles}, width(x));
+}
+
+Value Builder::paged_attention(std::string_view name, Value q, Value k, Value v, op::PagedAttention op) {
+  TRIGA_CHECK(graph_[q].rows == Rows::kTokens);
+  expect_multiple(name, "the number of heads", op.heads, op.kv_heads);
+  expect_width(name, q, op.heads * op.head_dim);
+  expect_width(name, k, op.kv_heads * op.head_dim);
+  expect_width(name, v, op.kv_heads * op.head_dim);
+  return append(name, op, {q, k, v}, width(q));
+}
+
+Value Builder::swiglu(std::string_view name, Value gate, Value up) {
+  expect_width(name, up, width(gate));
+  return append(name, op::SwiGlu{}, {gate, up}, width(gate));
+}
+
+Value Builder::add(std::string_view name, Value a, Value b) {
+  expect_width(name, b, width(a));
+  return append(name, op::Add{}, {a, b}, width(a));
+}
+
+Value Builder::select_outputs(std::string_view name, Value x) {
+  TRIGA_CHECK(graph_[x].rows == Rows::kTokens);
+  const Value selected = append(name, op::SelectOutputs{}, {x}, width(x));
+  graph_.nodes.back().rows = Rows::kOutputs;
+  return selected;
+}
+
+Graph Builder::finish(Value result) && {
+  TRIGA_CHECK(result == graph_.result());
+  return std::move(graph_);
+}
+
+void Builder::expect_width(std::string_view name, Value value, size_t expected) const {
+  if (width(value) != expected) {
+    fail(ErrorKind::kInvalidArgument, "{}{}: needs a width of {}, and {} has {}", prefix_, name, expected,
+         graph_[value].name, width(value));
+  }
+}
+
+void Builder::expect_multiple(std::string_view name, std::string_view what, size_t size, size_t unit) const {
+  if (unit == 0 || size % unit != 0) {
+    fail(ErrorKind::kInvalidArgument, "{}{}: {} is {}, which is no multiple of {}", prefix_, name, what, size,
+         unit);
+  }
+}
+
+void Builder::expect_weight(std::string_view name, const Weight& weight) const {
+  TRIGA_CHECK(weight.stored.shape.size() == 2);
+  expect_multiple(name, "the length of a weight's row", weight.columns(), info(weight.dtype).block_values);
+}
+
+Value Builder::append(std::string_view name, Op op, std::vector<Value> inputs, size_t result_width) {
+  Node node{prefix_ + std::string(name), std::move(op), std::move(inputs)};
+  if (result_width == 0) fail(ErrorKind::kInvalidArgument, "{}: the result has a width of 0", node.name);
+  const bool name_is_new = names_.insert(node.name).second;
+  TRIGA_CHECK(name_is_new);
+  node.width = result_width;
+  if (!node.inputs.empty()) node.rows = graph_[node.inputs[0]].rows;
+  for (const Value input : node.inputs) {
+    TRIGA_CHECK(graph_[input].rows == node.rows);
+    graph_.nodes[input.node].readers.push_back(graph_.nodes.size());
+  }
+  graph_.nodes.push_back(std::move(node));
+  return graph_.result();
+}
+
+}  // namespace triga

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace triga {
+
+// Appends nodes to a graph, and checks their shapes; an error names the node. Devices run nodes in the
+// order written and fuse only neighbours, so write together the linears that share an input.
+class Builder {
+ public:
+  // While it lives, the names of new nodes start with its own and a dot.
+  class [[nodiscard]] Scope {
+   public:
+    Scope(Builder& builder, std::string_view name);
+    ~Scope() { builder_.prefix_.resize(outer_size_); }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    Builder& builder_;
+    size_t outer_size_;
+  };
+
+  Scope scope(std::string_view name) { return {*this, name}; }
+
+  Value input(std::string_view name, size_t width);
+  Value embed(std::string_view name, op::Embed op);
+  Value linear(std::string_view name, Value x, op::Linear op);
+  Value rms_norm(std::string_view name, Value x, op::RmsNorm op);
+  Value rope_angles(std::string_view name, op::RopeAngles op);
+  Value rope(std::string_view name, Value x, Value angles, op::Rope op);
+  Value paged_attention(std::string_view name, Value q, Value k, Value v, op::PagedAttention op);
+  Value swiglu(std::string_view name, Value gate, Value up);
+  Value add(std::string_view name, Value a, Value b);
+  Value select_outputs(std::string_view name, Value x);
+
+  // `result` is the last node.
+  Graph finish(Value result) &&;
+
+ private:
+  size_t width(Value value) const { return graph_[value].width; }
+  void expect_width(std::string_view name, Value value, size_t expected) const;
+  void expect_multiple(std::string_view name, std::string_view what, size_t size, size_t unit) const;
+  void expect_weight(std::string_view name, const Weight& weight) const;
+  Value append(std::string_view name, Op op, std::vector<Value> inputs, size_t result_width);
+
+  Graph graph_;
+  std::string prefix_;
+  std::unordered_set<std::string> names_;
+};
+
+}  // namespace triga

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+namespace triga {
+
+// What both the processor and the operating system support.
+struct CpuFeatures {
+  bool avx2 = false;         // with FMA and F16C
+  bool avx512_vnni = false;  // with AVX-512 F, BW, DQ and VL
+};
+
+CpuFeatures cpu_features();
+
+// Such as "AMD Ryzen 7 7840U".
+std::string cpu_name();
+
+}  // namespace triga

@@ -1,0 +1,21 @@
+// How much of the machine this process may use. `root` is where /proc and /sys are found.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+namespace triga {
+
+// The logical CPUs in the affinity mask.
+std::vector<size_t> allowed_cpus();
+
+// The fast physical cores among `cpus`, or the cgroup's quota if that is less. Threads beyond these would
+// share a core or lag behind, and every phase of a step waits for its last task.
+size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem::path& root = "/");
+
+// Bytes that can still be taken without swapping or passing the cgroup's limit.
+size_t available_memory(const std::filesystem::path& root = "/");
+
+}  // namespace triga
