@@ -128,20 +128,21 @@ uint64_t Entry::next_generation() const {
 void Entry::commit(const Manifest& manifest) const {
   sync_folder(folder_);
   write_manifest(manifest_path(), manifest);
-  delete_files_except(manifest.generation);
+  delete_generations_except(manifest.generation);
+  if (manifest.has_weights) fs::remove_all(partial_folder());
 }
 
-void Entry::delete_files_except(std::optional<uint64_t> generation) const {
+void Entry::delete_generations_except(std::optional<uint64_t> generation) const {
   for (const uint64_t other : generations()) {
     if (other != generation) fs::remove_all(generation_folder(other));
   }
-  fs::remove_all(partial_folder());
 }
 
 void Entry::erase() const {
   // What a link leads to was put there by the user.
   if (!fs::is_symlink(folder_)) {
-    delete_files_except(std::nullopt);
+    delete_generations_except(std::nullopt);
+    fs::remove_all(partial_folder());
     fs::remove(manifest_path().concat(".new"));
     fs::remove(manifest_path());
     if (!fs::is_empty(folder_)) {

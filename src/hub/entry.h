@@ -41,7 +41,8 @@ class Entry {
   // One that no folder has yet.
   uint64_t next_generation() const;
 
-  // Makes this the manifest, then deletes what it does not need.
+  // Makes this the manifest, then deletes what it does not need. Weights that are still to come keep
+  // their partial files.
   void commit(const Manifest& manifest) const;
 
   // Deletes all that a pull put here, and nothing else.
@@ -53,7 +54,7 @@ class Entry {
  private:
   std::filesystem::path manifest_path() const { return folder_ / "model.json"; }
   std::vector<uint64_t> generations() const;
-  void delete_files_except(std::optional<uint64_t> generation) const;
+  void delete_generations_except(std::optional<uint64_t> generation) const;
 
   std::filesystem::path root_;
   ModelName name_;

@@ -122,13 +122,11 @@ void gather_all(const Entry& entry, Source& source, const std::vector<Transfer>&
 
 void fill_generation(const Entry& entry, const fs::path& folder, Source& source,
                      std::vector<Transfer> transfers, const ProgressCallback& on_progress) {
-  fs::create_directories(entry.partial_folder());
   std::set<fs::path> folders = {folder};
   for (const Transfer& transfer : transfers) folders.insert((folder / transfer.file->path).parent_path());
   for (const fs::path& each : folders) fs::create_directories(each);
 
   std::erase_if(transfers, [&](const Transfer& transfer) { return share(transfer, folder); });
-  delete_stale_partials(entry, transfers);
   gather_all(entry, source, transfers, on_progress);
 
   for (const Transfer& transfer : transfers) fs::rename(transfer.partial, folder / transfer.file->path);
@@ -179,6 +177,8 @@ StoredModel install(const Entry& entry, Source& source, const Selection& selecti
 
   manifest.generation = entry.next_generation();
   try {
+    fs::create_directories(entry.partial_folder());
+    if (selection.has_weights) delete_stale_partials(entry, transfers);
     fill_generation(entry, entry.generation_folder(manifest.generation), source, std::move(transfers),
                     on_progress);
     entry.commit(manifest);

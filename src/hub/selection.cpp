@@ -144,6 +144,10 @@ std::set<std::string_view> find_weights(Source& source, const Files& files) {
   if (files.contains(kWeights)) return {kWeights};
   if (files.contains(kShardIndex)) return find_shards(source, files);
   const std::vector<std::string_view> others = top_safetensors(files);
+  for (const std::string_view path : others) {
+    if (path.find("-of-0") == std::string_view::npos) continue;
+    fail(ErrorKind::kNotFound, "{} has the shard {}, but no {}", source.listing().name, path, kShardIndex);
+  }
   return {others.begin(), others.end()};
 }
 
