@@ -8,7 +8,6 @@
 #include "formats/file_kind.h"
 #include "platform/files.h"
 #include "text/tokenizer/readers.h"
-#include "text/tokenizer/tokenizer_limits.h"
 
 namespace triga::tokenization {
 namespace {
@@ -72,7 +71,7 @@ void read_end_of_sequence(const std::filesystem::path& path, Parts& parts) {
 Parts read_folder(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / "tokenizer.json";
   if (!is_present(path)) fail_without_json(folder);
-  Parts parts = read_json(read_file(path, kMaxFileBytes), path.string());
+  Parts parts = read_json_file(path);
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
     if (is_present(folder / name)) read_end_of_sequence(folder / name, parts);
   }

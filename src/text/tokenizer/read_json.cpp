@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "formats/file_kind.h"
+#include "platform/mapped_file.h"
 #include "text/tokenizer/json_node.h"
 #include "text/tokenizer/json_steps.h"
 #include "text/tokenizer/readers.h"
@@ -13,18 +14,23 @@
 namespace triga::tokenization {
 namespace {
 
-void parse(std::string text, std::string_view source, simdjson::dom::document& document) {
+// The parser reads a little past the end of its text, so that needs spare capacity.
+std::string padded_copy(std::string_view text, std::string_view source) {
   if (text.size() > kMaxFileBytes) {
-    fail(ErrorKind::kLimitExceeded, "{} is larger than the limit of {} bytes", source, kMaxFileBytes);
+    fail(ErrorKind::kLimitExceeded, "{} has {} bytes, more than the limit of {}", source, text.size(),
+         kMaxFileBytes);
   }
   refuse_placeholder(source, std::as_bytes(std::span(text)));
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     fail(ErrorKind::kInvalidFile, "{} is in UTF-16. Save it as UTF-8.", source);
   }
-  // The parser reads a little past the end. A BOM becomes white space.
-  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
-  std::fill_n(text.begin(), text.size() - without_bom(text).size(), ' ');
+  std::string copy;
+  copy.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+  copy += without_bom(text);
+  return copy;
+}
 
+void parse(const std::string& text, std::string_view source, simdjson::dom::document& document) {
   simdjson::dom::parser parser;
   simdjson::error_code error = parser.allocate(text.size(), kMaxFileDepth);
   if (error == simdjson::SUCCESS) error = parser.parse_into_document(document, text).error();
@@ -163,12 +169,21 @@ Parts read_parts(const JsonNode& root, std::string_view source) {
   return parts;
 }
 
+Parts read_padded(std::string text, std::string_view source) {
+  simdjson::dom::document document;
+  parse(std::exchange(text, {}), source, document);  // frees the text before the tables take their memory
+  return naming_errors(source, [&] { return read_parts(JsonNode(document.root(), ""), source); });
+}
+
 }  // namespace
 
-Parts read_json(std::string text, std::string_view source) {
-  simdjson::dom::document document;
-  parse(std::move(text), source, document);
-  return naming_errors(source, [&] { return read_parts(JsonNode(document.root(), ""), source); });
+Parts read_json_file(const std::filesystem::path& path) {
+  std::string text = padded_copy(as_text(map_file(path)->bytes()), path.string());
+  return read_padded(std::move(text), path.string());
+}
+
+Parts read_json(std::string_view text, std::string_view source) {
+  return read_padded(padded_copy(text, source), source);
 }
 
 }  // namespace triga::tokenization

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <string_view>
 
 #include "text/tokenizer/parts.h"
@@ -14,8 +13,8 @@ class GgufFile;
 namespace triga::tokenization {
 
 Parts read_folder(const std::filesystem::path& folder);
-// Frees `text` as soon as it is parsed, before the tables take their memory.
-Parts read_json(std::string text, std::string_view source);
+Parts read_json_file(const std::filesystem::path& path);
+Parts read_json(std::string_view text, std::string_view source);
 Parts read_gguf(const GgufFile& file);
 
 }  // namespace triga::tokenization

@@ -85,8 +85,7 @@ Tokenizer Tokenizer::from_folder(const std::filesystem::path& folder) {
 Tokenizer Tokenizer::from_gguf(const GgufFile& file) { return Tokenizer(read_gguf(file)); }
 
 Tokenizer Tokenizer::from_json(std::string_view text, std::string_view source) {
-  // One byte past the limit is enough for the reader to refuse it.
-  return Tokenizer(read_json(std::string(text.substr(0, kMaxFileBytes + 1)), source));
+  return Tokenizer(read_json(text, source));
 }
 
 Tokenizer::Tokenizer(Parts parts) {

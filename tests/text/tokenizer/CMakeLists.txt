@@ -1,3 +1,5 @@
+triga_test(tokenizer USES triga_tokenizer triga_gguf_writer)
+
 add_executable(tokenizer_probe tokenizer_probe.cpp)
 target_link_libraries(tokenizer_probe PRIVATE triga_tokenizer)
 

@@ -1,5 +1,5 @@
 // An input is a tokenizer.json or a GGUF file. Its last 128 bytes serve again as the text to encode and the
-// ids to decode, so that JSON may end in a NUL and any text. `seed_corpus.py` writes inputs to start from.
+// ids to decode, so that JSON may end in a NUL and any text. `fuzz_seeds.py` writes inputs to start from.
 #include <cstdint>
 #include <string>
 #include <vector>
