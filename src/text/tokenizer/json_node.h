@@ -1,6 +1,8 @@
 // A value in tokenizer.json that knows where it stands, so that a wrong type is reported by its path.
 #pragma once
 
+#include <algorithm>
+#include <cctype>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -58,8 +60,9 @@ class JsonNode {
   }
 
   [[noreturn]] void fail_expecting(std::string_view expected) const {
-    fail(ErrorKind::kInvalidFile, "{} should be {}, but is {}", path(), expected,
-         quote(simdjson::minify(value_)));
+    const std::string found = value_.is_string() ? "the string " + quote(value_.get_string().value_unsafe())
+                                                 : quote(simdjson::minify(value_));
+    fail(ErrorKind::kInvalidFile, "{} should be {}, but is {}", path(), expected, found);
   }
 
  private:
@@ -71,7 +74,10 @@ class JsonNode {
   }
 
   std::string path_of(std::string_view key) const {
-    return path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key);
+    const bool is_name =
+        key.size() < 32 &&
+        std::ranges::all_of(key, [](unsigned char c) { return std::isalpha(c) || c == '_'; });
+    return path_ + (path_.empty() ? "" : ".") + (is_name ? std::string(key) : quote(key));
   }
 
   simdjson::dom::element value_;

@@ -109,8 +109,14 @@ DecoderStage add_decoder_step(const JsonNode& step, std::string_view type, Decod
 }
 
 void read_template(const JsonNode& step, Parts& parts) {
-  size_t texts = 0;
+  const auto check_count = [&](size_t tokens) {
+    if (tokens <= kMaxFramingTokens) return;
+    fail(ErrorKind::kLimitExceeded, "{} has more than the limit of {} tokens", step.path(),
+         kMaxFramingTokens);
+  };
   const JsonNode single = step.at("single");
+  check_count(single.array().size());
+  size_t texts = 0;
   single.for_each_item([&](const JsonNode& item) {
     const std::optional<JsonNode> special = item.find("SpecialToken");
     if (!special) {
@@ -120,11 +126,8 @@ void read_template(const JsonNode& step, Parts& parts) {
     step.at("special_tokens").at(special->at("id").string()).at("ids").for_each_item([&](const JsonNode& id) {
       if (parts.model.vocabulary.kind(id.integer()) == TokenKind::kAbsent) id.fail_expecting("a token's id");
       (texts == 0 ? parts.prefix : parts.suffix).push_back(static_cast<TokenId>(id.integer()));
+      check_count(parts.prefix.size() + parts.suffix.size());
     });
-    if (parts.prefix.size() + parts.suffix.size() > kMaxFramingTokens) {
-      fail(ErrorKind::kLimitExceeded, "{} adds more than the limit of {} tokens", step.path(),
-           kMaxFramingTokens);
-    }
   });
   if (texts == 0) single.fail_expecting("a list that has the sequence A");
 }

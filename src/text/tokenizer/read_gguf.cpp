@@ -65,8 +65,7 @@ void check_one_for_each_token(const Metadata& metadata, size_t count, std::strin
 
 TokenId checked_id(const IdKey& id, const Vocabulary& vocabulary) {
   if (vocabulary.kind(required(id.value, id.key)) == TokenKind::kAbsent) {
-    fail(ErrorKind::kInvalidFile, "{} is {}, which is not one of the {} tokens", id.key, *id.value,
-         vocabulary.size());
+    fail(ErrorKind::kInvalidFile, "{} is {}, and no token has that id", id.key, *id.value);
   }
   return static_cast<TokenId>(*id.value);
 }
@@ -124,9 +123,6 @@ void set_up_byte_level(Metadata& metadata, Parts& parts) {
   }
   const GgufPreset& preset = find_gguf_preset(*metadata.pre);
   if (metadata.nfc.value_or(preset.nfc)) parts.normalizer.add(Normalizer::kNfc);
-  if (metadata.add_space_prefix == true) {
-    parts.pre_tokenizer.add(PreTokenizer::MarkSpaces{" ", PrependScheme::kAlways});
-  }
   for (const std::string_view split : preset.splits) {
     if (!split.empty()) parts.pre_tokenizer.add(PreTokenizer::Split{Pattern::from_regex(split)});
   }
@@ -172,7 +168,10 @@ void set_up_sentencepiece(Metadata& metadata, Parts& parts) {
 void read_end_of_sequence(const Metadata& metadata, Parts& parts) {
   Vocabulary& vocabulary = parts.model.vocabulary;
   for (const IdKey& id : {metadata.eos, metadata.eot, metadata.eom}) {
-    if (id.value) parts.end_of_sequence.push_back(checked_id(id, vocabulary));
+    if (!id.value) continue;
+    // A converter may have taken a fine-tune's new EOS token for padding. It still ends an answer.
+    const bool is_listed = *id.value >= 0 && *id.value < std::ssize(*metadata.tokens);
+    parts.end_of_sequence.push_back(is_listed ? static_cast<TokenId>(*id.value) : checked_id(id, vocabulary));
   }
   // Where there is <|return|>, as in gpt-oss, <|end|> closes only one message of a turn.
   const bool end_closes_turn = vocabulary.find("<|return|>") == kNoToken;

@@ -90,7 +90,9 @@ class Translator {
 
   // A class inside a class is their union, so its brackets are dropped.
   void class_member() {
-    if (rest_.starts_with("&&") || rest_.starts_with("[^") || rest_.starts_with("[:")) refuse(2);
+    for (const std::string_view unsupported : {"&&", "[^", "[:", "[]"}) {
+      if (rest_.starts_with(unsupported)) refuse(2);
+    }
     const char next = take_byte();
     if (next == '[') {
       ++class_depth_;

@@ -37,8 +37,8 @@ TEST(Json, RefusesWhatItDoesNotRunByName) {
 }
 
 TEST(Json, RefusesPatternsThatPcre2WouldReadDifferently) {
-  for (const char* regex : {"[a&&b]", "[[:punct:]]", "[a[^b]]", "(?m:.)", "a(?i)b", "a{2}?", "a{1,2}+",
-                            R"((a)\\1)", R"(\\K)", R"(\\xe9)", "(*ACCEPT)"}) {
+  for (const char* regex : {"[a&&b]", "[[:punct:]]", "[a[^b]]", "[[]]", "(?m:.)", "a(?i)b", "a{2}?",
+                            "a{1,2}+", R"((a)\\1)", R"(\\K)", R"(\\xe9)", "(*ACCEPT)"}) {
     expect_refused(kUnsupported, {.pre_tokenizer = split_on(regex)}, "is not supported");
   }
   expect_refused(kUnsupported, {.pre_tokenizer = split_on("(a")}, R"("(a" does not compile)");
@@ -74,6 +74,10 @@ TEST(Json, KeepsToItsLimits) {
   expect_refused(kLimitExceeded, {.pre_tokenizer = split_on(repeat("a", kMaxPatternBytes + 1))},
                  "4097 bytes");
   expect_refused(kLimitExceeded, {.pre_tokenizer = split_on("a{60000}")}, "60000 times");
+  expect_refused(kLimitExceeded,
+                 {.post_processor = R"({"type": "TemplateProcessing", "single": [)" +
+                                    repeat("0,", kMaxFramingTokens) + "0]}"},
+                 "64 tokens");
 }
 
 TEST(Json, NumbersAddedTokensAsTokenizersDoes) {
@@ -203,7 +207,11 @@ TEST_F(Gguf, StopsAtTheEndOfATurn) {
   EXPECT_EQ(tokenizer.decode(Ids{kA, kEnd}, false), "a");
 }
 
-TEST_F(Gguf, PaddingDecodesToNothing) { EXPECT_EQ(load().decode(Ids{kA, 11, 12}, true), "a"); }
+TEST_F(Gguf, PaddingDecodesToNothingButMayEndAnAnswer) {
+  set("eos_token_id", 11U);
+  EXPECT_EQ(load().decode(Ids{kA, 11, 12}, true), "a");
+  EXPECT_EQ(load().end_of_sequence_ids(), (Ids{kEnd, 11}));
+}
 
 TEST_F(Gguf, Phi3StripsSpaceAfterItsControlTokens) {
   writer.set("general.architecture", "phi3");

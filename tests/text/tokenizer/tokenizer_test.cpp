@@ -52,7 +52,7 @@ TEST(Encode, RefusesBadInput) {
               HasSubstr(R"(not valid UTF-8 at byte 2: "\xff")"));
   EXPECT_THAT(refusal(ErrorKind::kLimitExceeded,
                       [&] { tokenizer.encode(std::string(tokenization::kMaxTextBytes + 1, 'a')); }),
-              HasSubstr("33554433 bytes"));
+              HasSubstr("16777217 bytes"));
   const std::array<ByteRange, 2> crossed = {{{1, 2}, {0, 1}}};
   EXPECT_THAT(refusal(ErrorKind::kInvalidArgument, [&] { tokenizer.encode("ab", {.literal = crossed}); }),
               HasSubstr("[0, 1)"));
