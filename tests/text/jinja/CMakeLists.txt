@@ -1,0 +1,1 @@
+triga_fuzzer(jinja USES triga_jinja)
