@@ -1,0 +1,106 @@
+#include "text/chat/chat_template.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/utf8.h"
+#include "text/chat/content.h"
+#include "text/chat/request.h"
+#include "text/chat/template_source.h"
+#include "text/jinja/template.h"
+
+namespace triga {
+namespace {
+
+using jinja::Value;
+
+std::optional<jinja::Template> parse(const std::optional<chat::TemplateSource>& source) {
+  if (!source) return std::nullopt;
+  if (without_bom(source->text).find_first_not_of(" \t\r\n") == std::string_view::npos) {
+    fail(ErrorKind::kInvalidFile, "{} is empty", source->name);
+  }
+  return jinja::Template(source->text, source->name);
+}
+
+Value as_list(const chat::Messages& messages) {
+  jinja::Values items;
+  for (const jinja::Dict& message : messages) items.push_back(Value::dict(message));
+  return Value::list(std::move(items));
+}
+
+}  // namespace
+
+struct ChatTemplate::Parsed {
+  std::optional<jinja::Template> standard;
+  std::optional<jinja::Template> tool_use;
+  chat::SpecialTokens special_tokens;
+
+  template <class Model>
+  static std::optional<ChatTemplate> load(const Model& model, const std::optional<std::string>& replacement) {
+    const chat::TemplateSources sources =
+        replacement ? chat::TemplateSources{chat::TemplateSource{*replacement, "the given chat template"}}
+                    : chat::find_templates(model);
+    if (!sources.standard && !sources.tool_use) return std::nullopt;
+    return ChatTemplate(std::make_shared<const Parsed>(
+        Parsed{parse(sources.standard), parse(sources.tool_use), chat::find_special_tokens(model)}));
+  }
+
+  const jinja::Template& choose(const chat::Request& request) const {
+    if (request.tools && tool_use) return *tool_use;
+    if (!standard) {
+      fail(ErrorKind::kInvalidArgument,
+           "the request has no tools, and the model's only template is for tools: {}", tool_use->name());
+    }
+    return *standard;
+  }
+
+  // All but the messages.
+  jinja::Dict variables_for(const chat::Request& request, bool add_generation_prompt) const {
+    jinja::Dict variables;
+    for (const auto& [name, text] : special_tokens) variables.set(name, Value::string(text));
+    variables.set("documents", Value::none());
+    for (const auto& [name, value] : request.variables) variables.set(name, value);
+    variables.set("tools", request.tools.value_or(Value::none()));
+    variables.set("add_generation_prompt", Value::boolean(add_generation_prompt));
+    return variables;
+  }
+};
+
+ChatTemplate::ChatTemplate(std::shared_ptr<const Parsed> parsed) : parsed_(std::move(parsed)) {}
+
+std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::path& folder,
+                                                      const std::optional<std::string>& replacement_source) {
+  return Parsed::load(folder, replacement_source);
+}
+
+std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file,
+                                                    const std::optional<std::string>& replacement_source) {
+  return Parsed::load(file, replacement_source);
+}
+
+RenderedChat ChatTemplate::render(const Json& request, bool add_generation_prompt) const {
+  chat::Request chat = chat::read_request(request);
+  const jinja::Template& chosen = parsed_->choose(chat);
+  if (chat.tools && chat.tools->truthy() && !chosen.reads("tools")) {
+    log_warning("the model will not see the request's tools: {} never reads them", chosen.name());
+  }
+
+  jinja::Dict variables = parsed_->variables_for(chat, add_generation_prompt);
+  const auto render_messages = [&](const chat::Messages& messages) {
+    variables.set("messages", as_list(messages));
+    jinja::Rendered rendered = chosen.render(variables);
+    return RenderedChat{std::move(rendered.text), std::move(rendered.from_input)};
+  };
+  chat::join_unread_parts(chat.messages,
+                          [&](const chat::Messages& trial) { return render_messages(trial).text; });
+  try {
+    return render_messages(chat.messages);
+  } catch (const Error& error) {
+    // A reply that only calls tools has no content, and some templates cannot do without.
+    if (error.kind() != ErrorKind::kInvalidArgument || !chat::fill_absent_content(chat.messages)) throw;
+  }
+  return render_messages(chat.messages);
+}
+
+}  // namespace triga
