@@ -82,6 +82,7 @@ std::vector<Tensor> read_shards(const fs::path& index_path) {
 
   std::vector<Tensor> tensors;
   auto unseen = shard_of;
+  int64_t count = 0;
   for (const std::string_view shard : shards) {
     check_stays_inside(index.file(), shard);
     const fs::path path = index_path.parent_path() / shard;
@@ -90,14 +91,13 @@ std::vector<Tensor> read_shards(const fs::path& index_path) {
            quote(shard), index.file());
     }
     for (Tensor& tensor : read_weight_file(path)) {
+      checked_size(index.file(), "the number of tensors in its shards", ++count, kMaxTensors);
       // Of a tensor that is in several shards, the index says which copy counts.
       const auto home = shard_of.find(tensor.name);
       if (home != shard_of.end() && home->second != shard) continue;
       unseen.erase(tensor.name);
       tensors.push_back(std::move(tensor));
     }
-    if (!tensors.empty())
-      checked_size(index.file(), "the number of tensors", std::ssize(tensors), kMaxTensors);
   }
   if (!unseen.empty()) {
     const auto& [tensor, shard] = *unseen.begin();

@@ -146,14 +146,13 @@ FolderConfig read_folder_config(const JsonSection& file, std::span<const std::st
                 file.file(), family.model_type);
   }
 
-  const std::string_view activation = config.string("hidden_act").value_or("silu");
   ModelConfig model{
       .architecture = std::string(family.model_type),
       .vocab_size = config.size("vocab_size", kMaxVocabSize).value_or(family.vocab_size),
       .hidden_size = config.size("hidden_size", kMaxHiddenSize).value_or(family.hidden_size),
       .norm_epsilon =
           static_cast<float>(config.number("rms_norm_eps", kEpsilonRange).value_or(family.norm_epsilon)),
-      .activation = std::string(activation == "swish" ? "silu" : activation),
+      .activation = std::string(config.string("hidden_act").value_or("silu")),
   };
   read_layers(config, family, model);
   add_eos_tokens(file, model);

@@ -78,7 +78,7 @@ Number read_number(GgufCursor& cursor, GgufType type) {
     if (known.dtype) readable.append(readable.empty() ? "" : ", ").append(known.format.name);
   }
   fail(ErrorKind::kUnsupported,
-       "{}: tensor {} is stored as {}, which Triga does not run. It runs {}: get the Q4_0 or Q8_0 file.",
+       "{}: tensor {} is stored as {}, which Triga does not run. It runs {}. Get the model's Q8_0 file.",
        file, quote(tensor), type ? std::string(type->format.name) : fmt::format("ggml type {}", id),
        readable);
 }
