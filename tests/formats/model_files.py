@@ -50,7 +50,7 @@ def write_folder(folder, tensors=None, **changes):
 
 
 def write_gguf(path, tensors=None, architecture="llama", keys=None, alignment=None, **writer_options):
-    """`keys` are changes to GGUF_KEYS, where None removes one. A tensor is an array, or (bytes, ggml type)."""
+    """`keys` are changes to GGUF_KEYS, where None removes one. A tensor is an array or (bytes, type)."""
     writer = gguf.GGUFWriter(path, architecture, **writer_options)
     if alignment:
         writer.add_custom_alignment(alignment)

@@ -1,4 +1,4 @@
-"""Hugging Face folders: how their files are found and their tensors named, and what is wrong with bad ones."""
+"""Hugging Face folders: how their files are found, how their tensors are named, and bad ones."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""config.json and generation_config.json, where transformers is no guide: refusals, context, EOS, sampling."""
+"""A folder's configs, where transformers is no guide: refusals, the context, EOS and sampling."""
 
 import pytest
 from formats.model_files import CONFIG, checkpoint, refusal, write_folder, write_json
