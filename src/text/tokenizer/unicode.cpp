@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <vector>
 
 #include <utf8proc.h>
@@ -32,15 +33,17 @@ Characters decompose(std::string_view text, bool compatibility) {
 
 // utf8proc_decompose would do this too, but in quadratic time.
 void sort_combining_marks(Characters& characters) {
-  const auto combining_class = [](utf8proc_int32_t character) {
-    return utf8proc_get_property(character)->combining_class;
-  };
-  for (auto begin = characters.begin(); begin != characters.end();) {
-    const auto end = std::ranges::find(begin, characters.end(), 0, combining_class);
-    if (end - begin > 1) {
-      std::stable_sort(begin, end, [&](auto a, auto b) { return combining_class(a) < combining_class(b); });
+  std::vector<std::tuple<int, size_t, utf8proc_int32_t>> run;  // combining class, position, character
+  for (size_t at = 0; at <= characters.size(); ++at) {
+    const int combining_class =
+        at < characters.size() ? utf8proc_get_property(characters[at])->combining_class : 0;
+    if (combining_class != 0) {
+      run.emplace_back(combining_class, at, characters[at]);
+      continue;
     }
-    begin = end == characters.end() ? end : end + 1;
+    std::ranges::sort(run);
+    for (size_t i = 0; i < run.size(); ++i) characters[at - run.size() + i] = std::get<2>(run[i]);
+    run.clear();
   }
 }
 
