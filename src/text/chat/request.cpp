@@ -168,6 +168,7 @@ std::optional<Value> read_member(const Json& request, std::string_view name) {
 }  // namespace
 
 Request read_request(const Json& json) {
+  const jinja::Budget budget({});  // the limits on JSON hold for each call's arguments, but not for their sum
   const std::optional<Value> given = read_member(json, "messages");
   if (!given) fail(ErrorKind::kInvalidArgument, "a chat request must be an object with an array of messages");
   const Value messages = read_each(*given, "messages", read_message);

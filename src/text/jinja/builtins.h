@@ -30,6 +30,10 @@ const Builtin& test_named(std::string_view name);
 std::span<const Builtin> text_filters();
 std::span<const Builtin> number_filters();
 std::span<const Builtin> sequence_filters();
+std::span<const Builtin> string_search_methods();
+
+// Tells apart methods such as lstrip, rstrip and strip.
+enum class Side { kLeft, kRight, kBoth };
 
 // The method, bound to its subject.
 std::optional<Value> find_string_method(const Value& subject, const Value& name);

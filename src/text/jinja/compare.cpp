@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <compare>
+#include <list>
 #include <numeric>
 
 #include "text/jinja/errors.h"
@@ -37,12 +38,14 @@ std::partial_ordering order(const Value& left, const Value& right) {
   }
   left.require_defined();
   right.require_defined();
+  if (left.is_set_like() && right.is_set_like()) unsupported("sets");
   reject("{} and {} cannot be ordered", left.type_name(), right.type_name());
 }
 
 bool contains(const Value& container, const Value& wanted) {
   if (container.is_string()) return find_first(container.view(), wanted.view()) != kNowhere;
   if (container.is(Kind::kDict)) return container.entries().find(wanted) != nullptr;
+  if (container.is(Kind::kDictKeys)) require_hashable(wanted);
   const Cursor next = iterate(container);
   while (const std::optional<Value> item = next()) {
     if (equal(*item, wanted)) return true;
@@ -67,7 +70,7 @@ bool equal(const Value& left, const Value& right) {
   if (left.is_undefined() || left.identity() == right.identity()) return true;
   if (left.is_indexed()) return std::ranges::equal(left.items(), right.items(), equal);
   if (left.is(Kind::kDict)) return equal_dicts(left.entries(), right.entries());
-  if (left.is(Kind::kDictKeys) || left.is(Kind::kDictItems)) {
+  if (left.is_set_like()) {
     return left.items().size() == right.items().size() &&
            std::ranges::all_of(left.items(), [&](const Value& item) { return contains(right, item); });
   }
@@ -91,8 +94,11 @@ bool compare(Comparison comparison, const Value& left, const Value& right) {
 bool is_hashable(const Value& value) {
   const Descent descent;
   if (value.is(Kind::kTuple)) return std::ranges::all_of(value.items(), is_hashable);
-  return !value.is(Kind::kList) && !value.is(Kind::kDict) && !value.is(Kind::kDictKeys) &&
-         !value.is(Kind::kDictItems);
+  return !value.is(Kind::kList) && !value.is(Kind::kDict) && !value.is_set_like();
+}
+
+void require_hashable(const Value& value) {
+  if (!is_hashable(value)) reject("a {} cannot be a key", value.type_name());
 }
 
 size_t hash(const Value& value) {
@@ -109,9 +115,10 @@ size_t hash(const Value& value) {
 }
 
 Values sorted_by(const Values& items, const Values& keys, bool reverse) {
-  Vector<size_t> places(items.size());
+  // A list's sort is stable, takes no memory past the meter, and is safe with keys that have no order.
+  std::list<size_t, MeteredAllocator<size_t>> places(items.size());
   std::iota(places.begin(), places.end(), 0);
-  std::stable_sort(places.begin(), places.end(), [&](size_t a, size_t b) {
+  places.sort([&](size_t a, size_t b) {
     return compare(reverse ? Comparison::kGreater : Comparison::kLess, keys[a], keys[b]);
   });
   Values sorted;

@@ -13,6 +13,7 @@ bool compare(Comparison comparison, const Value& left, const Value& right);
 bool equal(const Value& left, const Value& right);
 
 bool is_hashable(const Value& value);
+void require_hashable(const Value& value);
 size_t hash(const Value& value);  // the same for equal values, such as 1, 1.0 and true
 
 // Stable. `keys` has one entry for each item.

@@ -200,7 +200,8 @@ Value format_with_percent(const Value& pattern, const Value& values) {
     }
   }
   // Python lets pass whatever could have been looked up by key.
-  const bool may_be_unused = values.is(Kind::kDict) || values.is(Kind::kList) || values.is_undefined();
+  const bool may_be_unused =
+      values.is(Kind::kDict) || values.is(Kind::kList) || values.is(Kind::kRange) || values.is_undefined();
   if (used < operands.size() && !may_be_unused)
     reject("too many values for the format {}", quote(pattern.view()));
   return Value::string(std::move(out));

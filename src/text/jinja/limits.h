@@ -1,4 +1,5 @@
 // A template is a program from a stranger. Past any of these it stops with kLimitExceeded.
+// The limits on depth keep an optimised build within 1 MiB of stack.
 #pragma once
 
 #include <cstddef>

@@ -127,10 +127,7 @@ Value apply(Operator op, const Value& left, const Value& right) {
   }
   left.require_defined();
   right.require_defined();
-  const auto is_set = [](const Value& value) {
-    return value.is(Kind::kDictKeys) || value.is(Kind::kDictItems);
-  };
-  if (op == Operator::kSubtract && (is_set(left) || is_set(right))) unsupported("sets");
+  if (op == Operator::kSubtract && (left.is_set_like() || right.is_set_like())) unsupported("sets");
   constexpr std::array kSymbols = {"+", "-", "*", "/", "//", "%", "**"};
   reject("cannot compute {} {} {}", left.type_name(), kSymbols.at(static_cast<size_t>(op)),
          right.type_name());

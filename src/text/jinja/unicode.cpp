@@ -134,6 +134,7 @@ Text change_case(const Text& text, Case wanted) {
   bool in_word = false;
   for (size_t at = 0; at < text.size();) {
     const auto [status, c, size] = text.char_at(at);
+    spend(2);  // for the look-ups in Unicode's tables
     const bool title = (wanted == Case::kCapitalized && at == 0) || (wanted == Case::kTitle && !in_word);
     const bool raise = title || wanted == Case::kUpper;
     changed.append(raise ? raised(c, title) : lowered(c, text, {at, at + size}), text.origin(at));

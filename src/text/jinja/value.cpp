@@ -136,13 +136,13 @@ size_t Dict::bucket_of(const Value& key) const {
 }
 
 const Value* Dict::find(const Value& key) const {
-  if (!is_hashable(key)) reject("a {} cannot be a key", key.type_name());
+  require_hashable(key);
   const uint32_t number = empty() ? 0 : buckets_[bucket_of(key)];
   return number != 0 ? &entries_[number - 1].value : nullptr;
 }
 
 void Dict::set(Value key, Value value) {
-  if (!is_hashable(key)) reject("a {} cannot be a key", key.type_name());
+  require_hashable(key);
   if (2 * size() >= buckets_.size()) {
     buckets_.assign(4 * size() + 7, 0);
     for (uint32_t i = 0; i < size(); ++i) buckets_[bucket_of(entries_[i].key)] = i + 1;

@@ -69,6 +69,7 @@ class Value {
   bool is_string() const { return is(Kind::kString) || is(Kind::kMarkup); }
   bool is_sequence() const { return kind_ >= Kind::kList && kind_ <= Kind::kDictItems; }
   bool is_indexed() const { return kind_ >= Kind::kList && kind_ <= Kind::kRange; }
+  bool is_set_like() const { return is(Kind::kDictKeys) || is(Kind::kDictItems); }
 
   // Each rejects a value of another type.
   int64_t as_integer() const;
