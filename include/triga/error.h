@@ -15,6 +15,7 @@ enum class ErrorKind {
   kUnsupported,      // well-formed, but not something that Triga runs
   kLimitExceeded,    // past one of the limits in docs/limits.md
   kContextOverflow,  // a prompt that does not fit the context
+  kNumeric,          // the model computed infinities or NaN
   kOutOfMemory,
   kIo,
   kNetwork,

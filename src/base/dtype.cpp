@@ -1,10 +1,8 @@
 #include "base/dtype.h"
 
-#include <algorithm>
-#include <cctype>
-
 #include "base/blocks.h"
 #include "base/error.h"
+#include "base/spelling.h"
 
 namespace triga {
 
@@ -28,9 +26,8 @@ size_t byte_size(DType dtype, size_t count) {
 }
 
 std::optional<DType> parse_dtype(std::string_view text) {
-  const auto same_letter = [](unsigned char given, char known) { return std::tolower(given) == known; };
   for (const DType dtype : kAllDTypes) {
-    if (std::ranges::equal(text, name(dtype), same_letter)) return dtype;
+    if (to_lower(text) == name(dtype)) return dtype;
   }
   return std::nullopt;
 }

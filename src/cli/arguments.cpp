@@ -7,7 +7,8 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
-#include "hub/spelling.h"
+#include "base/spelling.h"
+#include "cli/model_options.h"
 #include "platform/files.h"
 
 namespace triga::cli {
@@ -26,7 +27,7 @@ LogLevel parse_log_level(std::string_view text, std::string_view origin) {
       {"off", LogLevel::kOff},
   }};
   for (const auto& [name, level] : kLevels) {
-    if (hub::to_lower(text) == name) return level;
+    if (to_lower(text) == name) return level;
   }
   throw UsageError(fmt::format("{} is {}, not {}", origin, quote(text), kLogLevelNames));
 }
@@ -38,6 +39,11 @@ class Parser {
     app_.set_version_flag("--version", "triga " TRIGA_VERSION, "Print the version");
     app_.require_subcommand(0, 1);
     add_common_options(app_);
+    add_infer();
+    add_tokenize();
+    add_score();
+    add_bench();
+    add_devices();
     add_pull();
     add_list();
     add_remove();
@@ -91,6 +97,65 @@ class Parser {
     return command;
   }
 
+  void add_infer() {
+    CLI::App& command = add_command("infer", "Answer a prompt; with none, on a terminal, chat");
+    declare_model(command, infer_.options);
+    declare_input(command, infer_.input);
+    declare_sampling(command, infer_.sampling);
+    declare_loading(command, infer_.options);
+    command.callback([this] {
+      check_input(infer_.input);
+      result_.command = infer_;
+    });
+  }
+
+  void add_tokenize() {
+    CLI::App& command = add_command("tokenize", "Show the token ids of a text or a chat");
+    declare_model(command, tokenize_.options);
+    declare_input(command, tokenize_.input);
+    command.callback([this] {
+      check_input(tokenize_.input);
+      result_.command = tokenize_;
+    });
+  }
+
+  void add_score() {
+    CLI::App& command = add_command("score", "Measure the perplexity of a text");
+    declare_model(command, score_.options);
+    declare_text(command, "--logits", score_.logits_file, "Write every token's logits, as f32")
+        ->type_name("FILE.npy");
+    declare_input(command, score_.input);
+    declare_loading(command, score_.options);
+    command.callback([this] {
+      check_input(score_.input);
+      result_.command = score_;
+    });
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Measure the speed of prefill and decode");
+    BenchPlan& plan = bench_.plan;
+    declare_model(command, bench_.options);
+    declare_count(command, "-p", plan.prompt_tokens, 0, "Tokens to prefill; 0 skips it");
+    declare_count(command, "-n", plan.decode_tokens, 0, "Tokens to decode; 0 skips it");
+    declare_count(command, "--depth", plan.depth, 0, "Tokens already in each sequence");
+    declare_count(command, "--parallel", plan.sequences, 1, "Sequences at once");
+    declare_count(command, "-r", plan.repetitions, 1, "Repetitions");
+    declare_loading(command, bench_.options);
+    command.callback([this] {
+      if (bench_.plan.prompt_tokens == 0 && bench_.plan.decode_tokens == 0) {
+        throw UsageError("-p and -n are both 0, which leaves nothing to measure");
+      }
+      result_.command = bench_;
+    });
+  }
+
+  void add_devices() {
+    add_command("devices", "Show the devices that can run a model").callback([this] {
+      result_.command = DevicesCommand{};
+    });
+  }
+
   void add_pull() {
     CLI::App& command = add_command("pull", "Fetch a model into the store, or bring it up to date");
     command.add_option("NAME", pull_.name, "owner/name, or owner/name:TAG for one GGUF")->required();
@@ -124,6 +189,10 @@ class Parser {
   CLI::App app_{"Runs language models on the device in front of you.", "triga"};
   Arguments result_;
   std::optional<std::string> log_level_;
+  InferCommand infer_;
+  TokenizeCommand tokenize_;
+  ScoreCommand score_;
+  BenchCommand bench_;
   PullCommand pull_;
   RemoveCommand remove_;
 };

@@ -1,11 +1,15 @@
 // The command line, parsed into plain structs: one for each command.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <variant>
 
+#include "diagnose/bench.h"
 #include "triga/log.h"
+#include "triga/options.h"
+#include "triga/sampling_params.h"
 
 namespace triga::cli {
 
@@ -33,7 +37,46 @@ struct RemoveCommand {
   std::string name;
 };
 
-using Command = std::variant<PrintText, PullCommand, ListCommand, RemoveCommand>;
+// At most one of the first four is set. A file named "-" is standard input.
+struct Input {
+  std::optional<std::string> text;
+  std::optional<std::string> text_file;
+  std::optional<std::string> messages_file;
+  std::optional<std::string> ids_file;
+  std::optional<std::string> chat_template_file;
+  std::optional<std::string> system;
+  bool raw = false;  // text is plain, not a user's message
+  bool no_bos = false;
+
+  bool given() const { return text || text_file || messages_file || ids_file; }
+};
+
+struct InferCommand {
+  LLMOptions options;
+  Input input;
+  SamplingParams sampling;
+};
+
+struct TokenizeCommand {
+  LLMOptions options;
+  Input input{.raw = true};
+};
+
+struct ScoreCommand {
+  LLMOptions options;
+  Input input{.raw = true};
+  std::optional<std::string> logits_file;
+};
+
+struct BenchCommand {
+  LLMOptions options;
+  BenchPlan plan;
+};
+
+struct DevicesCommand {};
+
+using Command = std::variant<PrintText, InferCommand, TokenizeCommand, ScoreCommand, BenchCommand,
+                             DevicesCommand, PullCommand, ListCommand, RemoveCommand>;
 
 struct Arguments {
   CommonOptions common;

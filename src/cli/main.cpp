@@ -3,6 +3,8 @@
 #include <variant>
 
 #include "cli/arguments.h"
+#include "cli/infer_command.h"
+#include "cli/inspect_commands.h"
 #include "cli/output.h"
 #include "cli/store_commands.h"
 

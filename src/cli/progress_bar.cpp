@@ -7,16 +7,14 @@
 
 #include <fmt/core.h>
 
+#include "base/spelling.h"
 #include "cli/output.h"
-#include "hub/spelling.h"
-#include "platform/terminal_size.h"
+#include "platform/terminal.h"
 
 namespace triga::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using hub::format_bytes;
-
 constexpr std::chrono::milliseconds kBarInterval{100};
 constexpr std::chrono::seconds kLineInterval{10};
 constexpr size_t kMinBarColumns = 10;

@@ -5,15 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "base/spelling.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
-#include "hub/spelling.h"
 #include "hub/store.h"
 
 namespace triga::cli {
 namespace {
 
-using hub::format_bytes;
 using hub::StoredModel;
 using State = StoredModel::State;
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "hub/spelling.h"
+#include "base/spelling.h"
 #include "platform/file_stream.h"
 
 namespace triga::hub {

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "base/spelling.h"
 #include "hub/model_name.h"
-#include "hub/spelling.h"
 
 namespace triga::hub {
 namespace {

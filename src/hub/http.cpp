@@ -10,7 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
-#include "hub/spelling.h"
+#include "base/spelling.h"
 
 namespace triga::hub {
 namespace {

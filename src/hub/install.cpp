@@ -8,10 +8,10 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "hub/gguf_names.h"
 #include "hub/hash.h"
 #include "hub/partial_file.h"
-#include "hub/spelling.h"
 #include "platform/file_stream.h"
 
 namespace triga::hub {

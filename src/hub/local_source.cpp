@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/spelling.h"
 #include "hub/gguf_names.h"
 #include "hub/hash.h"
 #include "hub/partial_file.h"
 #include "hub/settings.h"
-#include "hub/spelling.h"
 #include "platform/files.h"
 
 namespace triga::hub {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "hub/spelling.h"
+#include "base/spelling.h"
 
 namespace triga::hub {
 namespace {

@@ -1,11 +1,11 @@
 // What a MODEL argument means: a path, a name in the store, or a name on the hub.
 #include "base/log.h"
+#include "base/spelling.h"
 #include "hub/entry.h"
 #include "hub/gguf_names.h"
 #include "hub/install.h"
 #include "hub/local_source.h"
 #include "hub/pull.h"
-#include "hub/spelling.h"
 #include "hub/store.h"
 #include "platform/files.h"
 

@@ -10,9 +10,9 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "hub/gguf_names.h"
 #include "hub/model_name.h"
-#include "hub/spelling.h"
 
 namespace triga::hub {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "base/utf8.h"
-#include "hub/spelling.h"
 #include "platform/files.h"
 
 namespace triga::hub {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/spelling.h"
 #include "hub/entry.h"
 #include "hub/install.h"
 #include "hub/local_source.h"
 #include "hub/pull.h"
 #include "hub/settings.h"
-#include "hub/spelling.h"
 #include "platform/files.h"
 
 namespace triga::hub {

@@ -5,10 +5,10 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/spelling.h"
 #include "hub/gguf_names.h"
 #include "hub/model_name.h"
 #include "hub/source.h"
-#include "hub/spelling.h"
 #include "hub/store.h"
 #include "platform/files.h"
 #include "support/refusal.h"

@@ -1,11 +1,11 @@
-#include "hub/spelling.h"
+#include "base/spelling.h"
 
 #include <array>
 #include <charconv>
 
 #include <fmt/core.h>
 
-namespace triga::hub {
+namespace triga {
 namespace {
 
 std::string change_case(std::string_view text, char from_a, char to_a) {
@@ -44,4 +44,4 @@ std::string format_bytes(uint64_t bytes) {
   return fmt::format("{:.1f} {}", amount, kUnits[unit]);
 }
 
-}  // namespace triga::hub
+}  // namespace triga

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace triga::hub {
+namespace triga {
 
 // These know ASCII alone, whatever the locale.
 std::string to_lower(std::string_view text);
@@ -19,4 +19,4 @@ std::optional<uint64_t> parse_unsigned(std::string_view text);
 // Such as "269.1 MB": decimal units, as the hub's pages show.
 std::string format_bytes(uint64_t bytes);
 
-}  // namespace triga::hub
+}  // namespace triga

@@ -1,0 +1,57 @@
+// How a model is loaded and scheduled. Every field but `model` has a default; for a size, 0 asks for it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace triga {
+
+// Where the model runs.
+struct ParallelConfig {
+  // "auto", "cpu", "reference", or an id from `triga devices`. One that is absent is an error.
+  std::string device = "auto";
+  // By default the fast physical cores that this process may use.
+  size_t threads = 0;
+  // Refuses a device whose logits could depend on the batch. The CPU's never do.
+  bool batch_invariant = false;
+};
+
+struct SchedulerConfig {
+  // The tokens in one step; by default 512. Running requests take one each, and prompts share the rest, so
+  // this is the prefill budget: a longer prompt goes in chunks.
+  size_t max_num_batched_tokens = 0;
+};
+
+struct LLMOptions {
+  // A folder, a .gguf file, a name in the store, or a hub name, which is pulled. "~" is expanded.
+  std::string model;
+  ParallelConfig parallel_config;
+  // In a folder; by default model.safetensors, or its shards.
+  std::string weight_file;
+
+  // Requests that run at once; by default 16. More wait their turn.
+  size_t max_num_seqs = 0;
+  // For requests whose own max_tokens is 0. By default they may fill the context.
+  size_t max_tokens = 0;
+  // Tokens in a KV block; by default 32.
+  size_t block_size_tokens = 0;
+  // By default enough for max_num_seqs full contexts, within half of the free memory. A block takes memory
+  // only once it has been used.
+  size_t kv_num_blocks = 0;
+  // Bytes of scratch for a step, logits included. By default what the step's tokens need; less makes steps
+  // smaller.
+  size_t workspace_pool_size = 0;
+  SchedulerConfig scheduler_config;
+
+  // A request's prompt and answer together; by default the model's context, or what the KV blocks hold if
+  // less.
+  size_t max_model_len = 0;
+  // "auto" (as stored), "f32", "f16", "bf16", "q8_0" or "q4_0": matrices are converted as they load.
+  std::string weight_dtype = "auto";
+  // "f16" or "f32".
+  std::string kv_dtype = "f16";
+  // Jinja source that replaces the model's own template.
+  std::string chat_template;
+};
+
+}  // namespace triga

@@ -1,0 +1,86 @@
+// What comes back from a model. Times are seconds, and speeds are tokens a second.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "triga/token.h"
+
+namespace triga {
+
+using RequestId = uint64_t;
+
+// Each device's id, such as "CPU", and the share of the model's nodes that it ran.
+using RanOn = std::map<std::string, double>;
+
+enum class FinishReason {
+  kStop,    // an end token, a stop token or a stop string
+  kLength,  // max_tokens, or a full context
+  kAbort,   // the stream callback asked
+  kError,
+};
+
+struct TokenLogprob {
+  TokenId token_id = 0;
+  float logprob = 0;
+};
+
+struct GenerationProfile {
+  double ttft = 0;         // from the start of the request to its first token
+  double media_time = 0;   // in an image or audio encoder; 0 for text
+  double prompt_time = 0;  // in the steps that read the prompt
+  size_t prompt_tokens = 0;
+  double prefill_speed = 0;
+  double decode_time = 0;  // from the first token to the last
+  size_t generated_tokens = 0;
+  double decoding_speed = 0;  // of the tokens after the first
+};
+
+struct StepProfile {
+  size_t sequences = 0;
+  size_t prefill_tokens = 0;  // with those computed again after a preemption
+  size_t decode_tokens = 0;
+  size_t preemptions = 0;
+  double schedule_time = 0;
+  double model_time = 0;
+  double sample_time = 0;
+};
+
+// What one step added to one request. The views last until the next step.
+struct CompletionDelta {
+  RequestId request_id = 0;
+  // Whole characters. Text that may yet become a stop string comes later, or never. Empty from EngineCore.
+  std::string_view text;
+  std::optional<TokenId> token_id;  // empty after an error, and when scoring
+  // If asked for: this token's, then those of the likeliest in order.
+  std::span<const TokenLogprob> logprobs;
+  // When scoring: [rows, vocabulary], for the next tokens of the prompt.
+  std::span<const float> prompt_logits;
+
+  std::optional<FinishReason> finish_reason;  // set in a request's last delta
+  std::string_view error;                     // for kError
+  GenerationProfile profile;                  // so far
+};
+
+struct CompletionOutput {
+  std::string text;
+  std::vector<TokenId> token_ids;
+  std::vector<std::vector<TokenLogprob>> logprobs;  // if asked for: for each token, as in CompletionDelta
+  FinishReason finish_reason = FinishReason::kStop;
+  std::string error;  // for kError
+};
+
+struct RequestOutput {
+  std::vector<TokenId> prompt_token_ids;
+  std::vector<CompletionOutput> outputs;  // one
+  GenerationProfile profile;
+  RanOn ran_on;
+};
+
+}  // namespace triga

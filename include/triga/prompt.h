@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "triga/export.h"
+#include "triga/token.h"
+
+namespace triga {
+
+struct ChatMessage {
+  std::string role;  // "system", "user" or "assistant"
+  std::string content;
+};
+
+// What a model is to continue. Immutable, and cheap to copy. Text is UTF-8.
+class TRIGA_API Prompt {
+ public:
+  // Plain text, with no chat template. Special tokens written in it count as such, and BOS is added if the
+  // tokenizer calls for it.
+  Prompt(std::string text);
+  Prompt(const char* text);
+  Prompt(std::vector<TokenId> token_ids);
+
+  static Prompt without_bos(std::string text);
+
+  // Through the model's chat template. A special token typed in a message stays text.
+  static Prompt chat(const std::vector<ChatMessage>& messages);
+  // The same, from an OpenAI chat request: `messages`, `tools` and `chat_template_kwargs`.
+  static Prompt chat_json(const std::string& request);
+
+ private:
+  friend class PromptEncoder;
+  struct Content;
+
+  Prompt() = default;
+
+  std::shared_ptr<const Content> content_;
+};
+
+}  // namespace triga

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "triga/engine_args.h"
+#include "triga/outputs.h"
+
+namespace triga {
+
+// One sequence's share of a step: tokens[cached] and on. The views last until the next call to schedule(),
+// or until the sequence is removed.
+struct ScheduledSequence {
+  RequestId request_id = 0;
+  std::span<const TokenId> tokens;   // from the start of the sequence
+  size_t cached = 0;                 // how many of them the KV cache holds already
+  size_t outputs = 0;                // how many of the last of them need logits
+  std::span<const uint32_t> blocks;  // its KV blocks, in order
+};
+
+// Decides what each step computes, and owns the KV blocks. It never touches a tensor.
+//
+// Requests start in the order added, when their prompts' blocks are free. Every step gives each decoding
+// request its token, and the rest of the budget to prompts. When blocks run out the newest request gives
+// up its own, and is computed again later.
+class TRIGA_API Scheduler {
+ public:
+  // With no model named or handed in, it takes its sizes from the options alone; kv_num_blocks is then
+  // needed.
+  explicit Scheduler(const EngineArgs& args);
+  ~Scheduler();
+  Scheduler(Scheduler&&) noexcept;
+  Scheduler& operator=(Scheduler&&) noexcept;
+
+  // Returns how many tokens may be appended: max_tokens, or what the context leaves. With max_tokens 0 the
+  // prompt is scored: every token of it gets logits. Throws kContextOverflow if it does not fit.
+  size_t add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens);
+  // Frees its blocks. An unknown id is ignored.
+  void remove(RequestId id);
+
+  // The caller runs all of it, and then appends to or removes each sequence whose last token got logits.
+  std::span<const ScheduledSequence> schedule();
+  void append(RequestId id, TokenId token);
+
+  size_t num_free_blocks() const;
+  size_t num_preemptions() const;  // so far
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace triga

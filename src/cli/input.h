@@ -1,0 +1,23 @@
+// Reads what -p, -i, --messages and --ids name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "cli/arguments.h"
+#include "triga/prompt.h"
+
+namespace triga::cli {
+
+constexpr size_t kMaxInputBytes = 32 * kMiB;
+
+// With no input named, it reads standard input, unless that is a terminal.
+Prompt read_prompt(const Input& input);
+
+std::vector<TokenId> read_ids(const std::string& file);
+
+// The source of --chat-template, or empty.
+std::string read_chat_template(const Input& input);
+
+}  // namespace triga::cli

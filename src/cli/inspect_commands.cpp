@@ -1,0 +1,128 @@
+#include "cli/inspect_commands.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "cli/input.h"
+#include "cli/loading.h"
+#include "cli/npy_file.h"
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "diagnose/score.h"
+#include "engine/prompt_encoder.h"
+#include "placement/device_choice.h"
+#include "platform/files.h"
+
+namespace triga::cli {
+namespace {
+
+void print_speeds(std::string_view phase, size_t tokens, const std::vector<double>& speeds) {
+  if (speeds.empty()) return;
+  const auto [slowest, fastest] = std::ranges::minmax(speeds);
+  print(fmt::format("{:<8}{:>6} tokens {:>9.1f} tokens/s  ({:.1f} to {:.1f})\n", phase, tokens,
+                    median(speeds), slowest, fastest));
+}
+
+}  // namespace
+
+void run(const TokenizeCommand& command, const CommonOptions& options) {
+  const Prompt prompt = read_prompt(command.input);
+  const auto model =
+      hub::resolve_model(command.options.model, {make_progress_bar(options), /*needs_weights=*/false});
+  const PromptEncoder encoder(model, read_tokenizer(model), read_chat_template(command.input));
+  const Tokenizer& tokenizer = encoder.tokenizer();
+  const Stopwatch watch;
+  const EncodedPrompt encoded = encoder.encode(prompt);
+  if (options.verbose) print_note(fmt::format("{} tokens in {:.3f} s", encoded.ids.size(), watch.seconds()));
+  for (const TokenId id : encoded.ids) {
+    if (static_cast<size_t>(id) < tokenizer.size()) continue;
+    fail(ErrorKind::kInvalidArgument, "the token id {} is outside the vocabulary of {} tokens", id,
+         tokenizer.size());
+  }
+
+  if (options.json) {
+    return print_json(
+        {{"ids", encoded.ids},
+         {"text", encoded.rendered_chat ? *encoded.rendered_chat
+                                        : tokenizer.decode(encoded.ids, /*keep_special=*/true)}});
+  }
+  std::string table;
+  StreamDecoder decoder(tokenizer, /*keep_special=*/true, StreamDecoder::Start::kContinuation);
+  for (const TokenId id : encoded.ids) {
+    std::string piece;
+    decoder.push(id, piece);
+    table += fmt::format("{}\t{}\n", id, dump_json(piece));
+  }
+  print(table);
+}
+
+void run(const ScoreCommand& command, const CommonOptions& options) {
+  const auto prompt = command.input.ids_file ? std::nullopt : std::optional(read_prompt(command.input));
+  std::vector<TokenId> ids = prompt ? std::vector<TokenId>() : read_ids(*command.input.ids_file);
+  const std::string chat_template = read_chat_template(command.input);
+  const Loaded loaded = load(command.options, options, /*needs_tokenizer=*/prompt.has_value());
+  if (prompt)
+    ids = PromptEncoder(loaded.args.options.model, loaded.args.tokenizer, chat_template).encode(*prompt).ids;
+
+  EngineCore engine(loaded.args);
+  std::optional<NpyFile> file;  // made late, so that a refused prompt leaves an older file alone
+  const Stopwatch watch;
+  const std::optional<double> perplexity = score(engine, ids, [&](std::span<const float> logits) {
+    if (command.logits_file && !file)
+      file.emplace(expand_user(*command.logits_file), ids.size(), engine.vocab_size());
+    if (file) file->append(logits);
+  });
+  if (options.verbose)
+    print_note(
+        fmt::format("load {:.2f} s; {} tokens in {:.3f} s", loaded.seconds, ids.size(), watch.seconds()));
+
+  if (options.json) {
+    Json result = {{"tokens", ids.size()}, {"perplexity", perplexity ? Json(*perplexity) : Json()}};
+    add_run(result, loaded.args);
+    return print_json(result);
+  }
+  print(perplexity ? fmt::format("perplexity {:.4f} over {} tokens\n", *perplexity, ids.size())
+                   : "one token has no perplexity\n");
+  log_info("ran on {}", describe_run(loaded.args));
+}
+
+void run(const BenchCommand& command, const CommonOptions& options) {
+  const BenchPlan& plan = command.plan;
+  const Loaded loaded = load(sized_for(plan, command.options), options, /*needs_tokenizer=*/false);
+  const BenchSpeeds speeds = run_bench(loaded.args, plan);
+  if (options.json) {
+    Json result = {{"prefill_speed", median(speeds.prefill)},
+                   {"decoding_speed", median(speeds.decode)},
+                   {"prefill_speeds", speeds.prefill},
+                   {"decoding_speeds", speeds.decode},
+                   {"load_time", loaded.seconds}};
+    add_run(result, loaded.args);
+    return print_json(result);
+  }
+  print(fmt::format("{}\n{} at once, at depth {}; loaded in {:.2f} s\n", describe_run(loaded.args),
+                    plan.sequences, plan.depth, loaded.seconds));
+  print_speeds("prefill", plan.prompt_tokens, speeds.prefill);
+  print_speeds("decode", plan.decode_tokens, speeds.decode);
+}
+
+void run(const DevicesCommand&, const CommonOptions& options) {
+  Json result = {{"devices", Json::array()}, {"aliases", Json::object()}};
+  std::string text;
+  for (const DeviceInfo& device : list_devices()) {
+    result["devices"].push_back(
+        {{"id", device.id}, {"kind", device.kind}, {"description", device.description}});
+    text += fmt::format("{:<11}{}\n", device.id, device.description);
+  }
+  text += "\n";
+  for (const DeviceAlias& alias : list_aliases()) {
+    result["aliases"][alias.name] = alias.device_ids;
+    text += fmt::format("-d {:<11}{}\n", alias.name,
+                        alias.device_ids.empty() ? "none here" : alias.device_ids[0]);
+  }
+  options.json ? print_json(result) : print(text);
+}
+
+}  // namespace triga::cli

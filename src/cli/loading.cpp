@@ -1,0 +1,45 @@
+#include "cli/loading.h"
+
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "cli/progress_bar.h"
+#include "engine/model.h"
+#include "engine/options.h"
+#include "placement/device_choice.h"
+
+namespace triga::cli {
+
+Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer) {
+  // A mistyped option should not wait for a download.
+  try {
+    checked(options);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  open_device(options.parallel_config);
+  options.model = hub::resolve_model(options.model, {make_progress_bar(common)}).string();
+
+  const Stopwatch watch;
+  EngineArgs args =
+      EngineArgs{.options = std::move(options), .skip_tokenizer_init = !needs_tokenizer}.completed();
+  return {std::move(args), watch.seconds()};
+}
+
+std::string describe_run(const EngineArgs& args) {
+  const DeviceInfo& device = args.model->placed().device().info();
+  return fmt::format("{} ({}), {} weights, {} KV cache", device.id, device.description,
+                     args.model->describe_weights(), args.options.kv_dtype);
+}
+
+void add_run(Json& result, const EngineArgs& args) {
+  result["ran_on"] = args.model->placed().ran_on();
+  result["device"] = args.model->placed().device().info().description;
+  result["weights"] = args.model->describe_weights();
+  result["kv_dtype"] = args.options.kv_dtype;
+}
+
+}  // namespace triga::cli

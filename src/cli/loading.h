@@ -1,0 +1,26 @@
+// Loading a model for a command, and saying what ran.
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+#include "cli/arguments.h"
+#include "triga/engine_args.h"
+
+namespace triga::cli {
+
+struct Loaded {
+  EngineArgs args;  // completed
+  double seconds;   // without any download
+};
+
+// Pulls the model if need be, with a progress bar.
+Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer);
+
+// Such as "CPU (AMD Ryzen 7 7840U, avx512 kernels, 8 threads), q4_0 weights, f16 KV cache".
+std::string describe_run(const EngineArgs& args);
+
+// Adds ran_on, device, weights and kv_dtype.
+void add_run(Json& result, const EngineArgs& args);
+
+}  // namespace triga::cli

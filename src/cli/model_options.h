@@ -1,0 +1,156 @@
+// The groups of options that several commands share. Only arguments.cpp includes this: CLI11 is slow to
+// compile.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.h"
+#include "cli/arguments.h"
+
+namespace triga::cli {
+
+// CLI11's own conversions read "010" as octal, and "-1" as a huge count.
+template <class Number>
+Number parse_number(const std::string& text, const std::string& option) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == text.data() + text.size()) return value;
+  const char* kind = std::is_floating_point_v<Number> ? "a number"
+                     : std::is_signed_v<Number>       ? "a whole number"
+                                                      : "a whole number, 0 or more";
+  throw UsageError(fmt::format("{} is {}, and must be {}", option, quote(text), kind));
+}
+
+template <class Number, class Target>
+CLI::Option* declare_number(CLI::App& command, const std::string& names, Target& target,
+                            const std::string& help) {
+  const auto store = [&target, names](const std::string& text) {
+    target = parse_number<Number>(text, names);
+  };
+  return command.add_option_function<std::string>(names, store, help)
+      ->type_name(std::is_integral_v<Number> ? "N" : "X");
+}
+
+inline CLI::Option* declare_count(CLI::App& command, const std::string& names, size_t& target, size_t least,
+                                  const std::string& help) {
+  const auto store = [&target, names, least](const std::string& text) {
+    target = parse_number<size_t>(text, names);
+    if (target < least)
+      throw UsageError(fmt::format("{} is {}, and must be at least {}", names, target, least));
+  };
+  return command.add_option_function<std::string>(names, store, help)
+      ->type_name("N")
+      ->default_str(target != 0 ? std::to_string(target) : "");
+}
+
+inline CLI::Option* declare_text(CLI::App& command, const std::string& names,
+                                 std::optional<std::string>& target, const std::string& help) {
+  return command.add_option_function<std::string>(
+      names, [&target](const std::string& text) { target = text; }, help);
+}
+
+inline void declare_model(CLI::App& command, LLMOptions& options) {
+  command.add_option("MODEL", options.model, "A folder, a .gguf file, a name in the store, or a hub name")
+      ->required();
+}
+
+inline void declare_loading(CLI::App& command, LLMOptions& options) {
+  ParallelConfig& device = options.parallel_config;
+  for (CLI::Option* option : {
+           command.add_option("-d,--device,--compute", device.device,
+                              "auto, cpu, reference, or an id from \"triga devices\""),
+           declare_count(command, "-t,--threads", device.threads, 0, "By default the fast physical cores"),
+           command.add_option("--weight-dtype", options.weight_dtype,
+                              "auto (as stored), f32, f16, bf16, q8_0 or q4_0"),
+           command.add_option("--kv-dtype", options.kv_dtype, "f16 (the default) or f32"),
+           command.add_option("--weight-file", options.weight_file,
+                              "In a folder, the safetensors file or its index"),
+           command.add_flag("--batch-invariant", device.batch_invariant,
+                            "Refuse a device whose logits depend on the batch"),
+           declare_count(command, "--max-model-len", options.max_model_len, 0,
+                         "Tokens of prompt and answer; by default the model's"),
+           declare_count(command, "--max-num-seqs", options.max_num_seqs, 0,
+                         "Requests at once; by default 16"),
+           declare_count(command, "--max-batch-tokens", options.scheduler_config.max_num_batched_tokens, 0,
+                         "Tokens in a step; by default 512"),
+           declare_count(command, "--block-size", options.block_size_tokens, 0,
+                         "Tokens in a KV block; by default 32"),
+           declare_count(command, "--kv-blocks", options.kv_num_blocks, 0, "KV blocks; by default as needed"),
+       }) {
+    option->group("Loading");
+  }
+}
+
+inline void declare_input(CLI::App& command, Input& input) {
+  const std::string group = "Input";
+  const bool takes_chat = !input.raw;
+  declare_text(command, "-p,--prompt", input.text, takes_chat ? "A user's message" : "Plain text")
+      ->group(group);
+  declare_text(command, "-i,--input", input.text_file, "The same, from a file; - is standard input")
+      ->type_name("FILE")
+      ->group(group);
+  declare_text(command, "--messages", input.messages_file, "An OpenAI chat request, as JSON")
+      ->type_name("FILE")
+      ->group(group);
+  declare_text(command, "--ids", input.ids_file, "A JSON array of token ids")
+      ->type_name("FILE")
+      ->group(group);
+  declare_text(command, "--chat-template", input.chat_template_file,
+               "Jinja that replaces the model's template")
+      ->type_name("FILE")
+      ->group(group);
+  if (takes_chat) declare_text(command, "--system", input.system, "A system message")->group(group);
+  command
+      .add_flag_callback(
+          "--raw", [&input] { input.raw = true; }, "Take -p or -i as plain text, with no chat template")
+      ->group(takes_chat ? group : "");
+  command.add_flag("--no-bos", input.no_bos, "For plain text, leave out what the tokenizer adds")
+      ->group(group);
+}
+
+// An option that would do nothing is refused, so that no one believes it did.
+inline void check_input(const Input& input) {
+  const bool is_text = !input.messages_file && !input.ids_file;
+  const bool is_chat = input.messages_file || (is_text && !input.raw);
+  if (input.text.has_value() + input.text_file.has_value() + input.messages_file.has_value() +
+          input.ids_file.has_value() >
+      1) {
+    throw UsageError("give only one of -p, -i, --messages and --ids");
+  }
+  if (input.system && !(is_text && is_chat))
+    throw UsageError("--system does not go with --raw, --messages or --ids");
+  if (input.chat_template_file && !is_chat)
+    throw UsageError("--chat-template does not go with plain text or --ids");
+  if (input.no_bos && is_chat)
+    throw UsageError("--no-bos is for plain text: in a chat, the template writes BOS");
+}
+
+inline void declare_sampling(CLI::App& command, SamplingParams& params) {
+  for (CLI::Option* option : {
+           declare_count(command, "--max-tokens", params.max_tokens, 0,
+                         "By default, until the context is full"),
+           declare_number<float>(command, "--temperature", params.temperature, "0 is greedy"),
+           declare_number<int>(command, "--top-k", params.top_k, "Keep this many tokens; 0 keeps all"),
+           declare_number<float>(command, "--top-p", params.top_p, "Keep this much of the probability"),
+           declare_number<float>(command, "--min-p", params.min_p,
+                                 "Drop tokens below this share of the likeliest"),
+           declare_number<float>(command, "--repetition-penalty", params.repetition_penalty, "1 is none"),
+           declare_number<float>(command, "--presence-penalty", params.presence_penalty, "0 is none"),
+           declare_number<float>(command, "--frequency-penalty", params.frequency_penalty, "0 is none"),
+           declare_number<uint64_t>(command, "--seed", params.seed, "By default random"),
+           // Taken as it comes: CLI11 would split a vector option's "[a,b]".
+           command
+               .add_option_function<std::string>(
+                   "--stop", [&params](const std::string& text) { params.stop.push_back(text); },
+                   "End before this text; repeatable")
+               ->trigger_on_parse(),
+       }) {
+    option->group("Sampling (by default as the model recommends)");
+  }
+}
+
+}  // namespace triga::cli

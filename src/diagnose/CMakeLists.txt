@@ -1,0 +1,1 @@
+triga_layer(diagnose USES triga_engine)

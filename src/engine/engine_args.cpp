@@ -1,0 +1,48 @@
+#include "triga/engine_args.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "engine/options.h"
+#include "engine/prompt_encoder.h"
+#include "engine/step_memory.h"
+
+namespace triga {
+
+EngineArgs EngineArgs::completed() const {
+  EngineArgs args = *this;
+  LLMOptions& sizes = args.options;
+  if (kv_cache) sizes.kv_num_blocks = 0;
+  sizes = checked(sizes);
+
+  if (!args.model && kv_cache) args.model = kv_cache->model();
+  if (!args.model && workspace) args.model = workspace->model();
+  if (!args.model) args.model = load_model(sizes);
+  if (!tokenizer && !skip_tokenizer_init) args.tokenizer = read_tokenizer(args.model->path());
+
+  if (!workspace) args.workspace = make_workspace(args.model, sizes);
+  args.workspace->check_made_for(*args.model);
+  sizes.scheduler_config.max_num_batched_tokens = args.workspace->tokens;
+  sizes.max_num_seqs = std::min(sizes.max_num_seqs, args.workspace->output_rows);
+
+  if (!kv_cache) args.kv_cache = make_kv_cache(args.model, sizes);
+  args.kv_cache->check_made_for(*args.model);
+  sizes.kv_num_blocks = args.kv_cache->blocks;
+  sizes.block_size_tokens = args.kv_cache->format.block_tokens;
+  sizes.kv_dtype = name(args.kv_cache->format.dtype);
+
+  const size_t trained = args.model->config().context_length;
+  fit_context(sizes, trained);
+  if (!kv_cache && sizes.max_model_len > trained) {
+    log_warning("max_model_len is {}, and the model was trained on {} tokens: past those its answers decay",
+                sizes.max_model_len, trained);
+  }
+  if (!kv_cache && options.max_model_len == 0 && options.kv_num_blocks == 0 &&
+      sizes.max_model_len < trained) {
+    log_info("the context is {} tokens, not the model's {}, so that the KV cache fits in memory",
+             sizes.max_model_len, trained);
+  }
+  return args;
+}
+
+}  // namespace triga

@@ -1,0 +1,82 @@
+#include "engine/model.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "engine/options.h"
+#include "hub/store.h"
+#include "models/families.h"
+#include "placement/device_choice.h"
+#include "triga/engine_args.h"
+
+namespace triga {
+
+Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
+             std::optional<DType> weight_dtype)
+    : path_(std::move(path)),
+      config_(checkpoint.config),
+      placed_(build_graph(checkpoint, weight_dtype), std::move(device)) {
+  // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
+  std::set<const Storage*> files;
+  for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
+  for (const Storage* file : files) file->evict(file->bytes());
+}
+
+std::string Model::describe_weights() const {
+  std::set<const std::byte*> seen;
+  std::map<DType, size_t> bytes;
+  size_t total = 0;
+  for (const Node& node : placed_.graph().nodes) {
+    const Weight* weight = node.weight();
+    if (weight == nullptr || !seen.insert(weight->stored.bytes.data()).second) continue;
+    const size_t size = weight->rows() * byte_size(weight->dtype, weight->columns());
+    bytes[weight->dtype] += size;
+    total += size;
+  }
+  if (bytes.size() == 1) return std::string(name(bytes.begin()->first));
+
+  std::vector<std::pair<DType, size_t>> ranked(bytes.begin(), bytes.end());
+  std::ranges::sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
+  std::string text;
+  for (const auto& [dtype, size] : ranked) {
+    text += fmt::format("{}{} {:.0f}%", text.empty() ? "" : ", ", name(dtype), 100.0 * size / total);
+  }
+  return text;
+}
+
+void Model::check_token_ids(std::span<const TokenId> ids) const {
+  for (const TokenId id : ids) {
+    if (id < 0 || static_cast<size_t>(id) >= config_.vocab_size) {
+      fail(ErrorKind::kInvalidArgument, "the token id {} is outside the model's vocabulary of {} tokens", id,
+           config_.vocab_size);
+    }
+  }
+}
+
+void Model::run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
+                float* logits) {
+  const std::lock_guard lock(running_);
+  placed_.run(batch, workspace, kv_blocks, kv_format, logits);
+}
+
+std::shared_ptr<Model> load_model(const LLMOptions& options) {
+  // Every refusal that needs no files comes before a download.
+  const std::optional<DType> dtype = weight_dtype(checked(options));
+  std::unique_ptr<Device> device = open_device(options.parallel_config);
+
+  const std::filesystem::path path = hub::resolve_model(options.model);
+  const Stopwatch watch;
+  const Checkpoint checkpoint = open_checkpoint(path, {supported_architectures(), options.weight_file});
+  auto model = std::make_shared<Model>(path, checkpoint, std::move(device), dtype);
+  log_debug("loaded {} ({}, {}) on {} in {:.3f} s", path.string(), checkpoint.config.architecture,
+            model->describe_weights(), model->placed().device().info().description, watch.seconds());
+  return model;
+}
+
+}  // namespace triga

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "formats/checkpoint.h"
+#include "placement/placed_graph.h"
+#include "triga/options.h"
+
+namespace triga {
+
+// A model on its device. It holds nothing of any request, so engines can share it.
+class Model {
+ public:
+  Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
+        std::optional<DType> weight_dtype);
+
+  const std::filesystem::path& path() const { return path_; }
+  const ModelConfig& config() const { return config_; }
+  const PlacedGraph& placed() const { return placed_; }
+
+  // The formats of its matrices, by their share of the bytes, such as "q4_0 65%, q6_k 35%".
+  std::string describe_weights() const;
+
+  // Throws for an id outside the vocabulary.
+  void check_token_ids(std::span<const TokenId> ids) const;
+
+  // Callers on several threads take turns.
+  void run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
+           float* logits);
+
+ private:
+  std::filesystem::path path_;
+  ModelConfig config_;
+  PlacedGraph placed_;
+  std::mutex running_;
+};
+
+}  // namespace triga

@@ -1,0 +1,67 @@
+#include "engine/options.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/quantize.h"
+#include "platform/thread_pool.h"
+
+namespace triga {
+namespace {
+
+void settle(size_t& value, std::string_view name, size_t by_default, size_t limit) {
+  if (value > limit) fail(ErrorKind::kInvalidArgument, "{} is {}, and may be at most {}", name, value, limit);
+  if (value == 0) value = by_default;
+}
+
+}  // namespace
+
+LLMOptions checked(LLMOptions options) {
+  settle(options.parallel_config.threads, "the number of threads", 0, kMaxThreads);
+  settle(options.max_num_seqs, "max_num_seqs", 16, kMaxNumSeqs);
+  settle(options.block_size_tokens, "block_size_tokens", 32, kMaxBlockTokens);
+  settle(options.kv_num_blocks, "kv_num_blocks", 0, kMaxKvBlocks);
+  settle(options.max_model_len, "max_model_len", 0, kMaxModelLen);
+  settle(options.scheduler_config.max_num_batched_tokens, "max_num_batched_tokens", 512, kMaxBatchTokens);
+  weight_dtype(options);
+  kv_dtype(options);
+  if (options.kv_num_blocks != 0 && options.max_model_len != 0) fit_context(options, 0);
+  return options;
+}
+
+std::optional<DType> weight_dtype(const LLMOptions& options) {
+  if (options.weight_dtype == "auto") return std::nullopt;
+  const auto dtype = parse_dtype(options.weight_dtype);
+  if (!dtype || !can_quantize_to(*dtype)) {
+    fail(ErrorKind::kInvalidArgument,
+         "the weight dtype is {}, and must be auto, f32, f16, bf16, q8_0 or q4_0",
+         quote(options.weight_dtype));
+  }
+  return dtype;
+}
+
+DType kv_dtype(const LLMOptions& options) {
+  const auto dtype = parse_dtype(options.kv_dtype);
+  if (dtype != DType::kF16 && dtype != DType::kF32) {
+    fail(ErrorKind::kInvalidArgument, "the KV dtype is {}, and must be f16 or f32", quote(options.kv_dtype));
+  }
+  return *dtype;
+}
+
+void fit_context(LLMOptions& options, size_t model_context) {
+  const size_t capacity = options.kv_num_blocks * options.block_size_tokens;
+  if (options.max_model_len > capacity) {
+    fail(ErrorKind::kInvalidArgument,
+         "max_model_len is {}, and the KV cache holds {} tokens, in {} blocks of {}", options.max_model_len,
+         capacity, options.kv_num_blocks, options.block_size_tokens);
+  }
+  if (options.max_model_len == 0) options.max_model_len = std::min({model_context, capacity, kMaxModelLen});
+}
+
+size_t max_output_rows(const LLMOptions& options) {
+  return std::min(std::max<size_t>(options.max_num_seqs, 48),
+                  options.scheduler_config.max_num_batched_tokens);
+}
+
+}  // namespace triga

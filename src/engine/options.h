@@ -1,0 +1,29 @@
+// Checking LLMOptions, and filling in its defaults.
+#pragma once
+
+#include <optional>
+
+#include "base/dtype.h"
+#include "triga/options.h"
+
+namespace triga {
+
+constexpr size_t kMaxNumSeqs = 4096;
+constexpr size_t kMaxBatchTokens = 65536;
+constexpr size_t kMaxBlockTokens = 4096;
+constexpr size_t kMaxKvBlocks = size_t{1} << 24;
+constexpr size_t kMaxModelLen = size_t{1} << 24;  // positions are exact in f32 up to here
+
+// Throws for a bad option. Fills in the defaults that do not depend on the model.
+LLMOptions checked(LLMOptions options);
+
+std::optional<DType> weight_dtype(const LLMOptions& options);
+DType kv_dtype(const LLMOptions& options);
+
+// Sets max_model_len, given the KV blocks in `options`. Throws if it was set to more than they hold.
+void fit_context(LLMOptions& options, size_t model_context);
+
+// The most rows of logits in one step. A row is up to a megabyte, so scoring takes a prompt in short chunks.
+size_t max_output_rows(const LLMOptions& options);
+
+}  // namespace triga

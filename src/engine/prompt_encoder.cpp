@@ -1,0 +1,58 @@
+#include "engine/prompt_encoder.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "engine/prompt_content.h"
+#include "formats/gguf_parts.h"
+#include "hub/store.h"
+#include "triga/engine_args.h"
+
+namespace triga {
+
+std::shared_ptr<const Tokenizer> read_tokenizer(const std::filesystem::path& model) {
+  return std::make_shared<Tokenizer>(is_directory(model) ? Tokenizer::from_folder(model)
+                                                         : Tokenizer::from_gguf(open_first_gguf_part(model)));
+}
+
+std::shared_ptr<const Tokenizer> load_tokenizer(const LLMOptions& options) {
+  return read_tokenizer(hub::resolve_model(options.model, {.needs_weights = false}));
+}
+
+PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const Tokenizer> tokenizer,
+                             const std::string& chat_template)
+    : model_(std::move(model)), tokenizer_(std::move(tokenizer)) {
+  const auto replacement = chat_template.empty() ? std::nullopt : std::optional(chat_template);
+  try {
+    chat_template_ = is_directory(model_)
+                         ? ChatTemplate::from_folder(model_, replacement)
+                         : ChatTemplate::from_gguf(open_first_gguf_part(model_), replacement);
+  } catch (const Error&) {
+    if (replacement) throw;
+    template_failure_ = std::current_exception();
+  }
+}
+
+EncodedPrompt PromptEncoder::encode(const Prompt& prompt) const {
+  using Content = Prompt::Content;
+  if (!prompt.content_) fail(ErrorKind::kInvalidArgument, "the prompt has been moved from");
+  const auto& form = prompt.content_->form;
+  if (const auto* ids = std::get_if<Content::Ids>(&form)) return {*ids};
+  if (const auto* plain = std::get_if<Content::Text>(&form))
+    return {tokenizer_->encode(plain->text, {plain->add_bos})};
+
+  if (template_failure_) std::rethrow_exception(template_failure_);
+  if (!chat_template_) {
+    fail(ErrorKind::kUnsupported,
+         "{} has no chat template. Give the prompt as plain text (--raw), or give a template "
+         "(--chat-template).",
+         model_.string());
+  }
+  RenderedChat chat = chat_template_->render(*std::get<Content::Chat>(form));
+  // The template writes its own BOS, if the model has one.
+  std::vector<TokenId> ids =
+      tokenizer_->encode(chat.text, {.add_special_tokens = false, .literal = chat.literal});
+  return {std::move(ids), std::move(chat.text)};
+}
+
+}  // namespace triga

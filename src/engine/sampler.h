@@ -1,0 +1,61 @@
+// From a row of logits to a token. Nothing here allocates after construction.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/sampling_rules.h"
+#include "triga/outputs.h"
+
+namespace triga {
+
+// SplitMix64. The standard library's distributions differ between platforms, and a seed should not.
+class RandomStream {
+ public:
+  explicit RandomStream(uint64_t seed) : state_(seed) {}
+
+  // In [0, 1).
+  double next();
+
+ private:
+  uint64_t state_;
+};
+
+bool all_finite(std::span<const float> logits);
+
+// The log of the sum of the exponentials: a logit less this is a log-probability.
+double log_sum_exp(std::span<const float> logits);
+
+// Logits are finite, and as many as the vocabulary. Of equal ones, the lowest id comes first.
+class Sampler {
+ public:
+  explicit Sampler(size_t vocab_size);
+
+  // history: the prompt, then the answer so far.
+  TokenId sample(std::span<const float> logits, const SamplingRules& rules, std::span<const TokenId> history,
+                 size_t prompt_size, RandomStream& random);
+
+  // out: `token`'s log-probability, then those of the likeliest tokens. At most one more than the vocabulary.
+  void logprobs(std::span<const float> logits, TokenId token, std::span<TokenLogprob> out);
+
+ private:
+  struct Candidate {
+    float score;  // a logit, and later a weight
+    TokenId id;
+
+    bool operator<(const Candidate& other) const {
+      return score != other.score ? score > other.score : id < other.id;
+    }
+  };
+
+  std::span<const float> penalize(std::span<const float> logits, const SamplingRules& rules,
+                                  std::span<const TokenId> history, size_t prompt_size);
+  void gather_best(std::span<const float> logits, size_t count);
+  void keep_nucleus(float top_p);
+
+  std::vector<float> penalized_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace triga

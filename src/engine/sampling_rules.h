@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+
+#include "formats/model_config.h"
+#include "triga/sampling_params.h"
+
+namespace triga {
+
+constexpr size_t kMaxLogprobs = 20;
+
+// How one request's tokens are drawn, with nothing left to default.
+struct SamplingRules {
+  float temperature = 1;
+  size_t top_k = 0;  // 0 keeps all
+  float top_p = 1;
+  float min_p = 0;
+  float repetition_penalty = 1;
+  float presence_penalty = 0;
+  float frequency_penalty = 0;
+};
+
+// Throws for a value out of its range.
+SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefaults& recommended);
+
+}  // namespace triga

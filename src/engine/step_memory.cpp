@@ -1,0 +1,89 @@
+#include "engine/step_memory.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "engine/options.h"
+#include "triga/engine_args.h"
+
+namespace triga {
+namespace {
+
+size_t count_blocks(const Model& model, KvFormat format, const LLMOptions& options) {
+  const size_t block_bytes = model.placed().kv_block_bytes(format);
+  const size_t free = model.placed().device().free_memory();
+  const auto check_room = [&](size_t blocks) {
+    if (blocks <= free / block_bytes) return blocks;
+    fail(ErrorKind::kOutOfMemory, "a KV cache of {} tokens needs {} MiB, and {} MiB of memory is available",
+         blocks * format.block_tokens,
+         ceil_div(checked_mul(blocks, block_bytes, "the KV cache's size"), kMiB), free / kMiB);
+  };
+  if (options.kv_num_blocks != 0) return check_room(options.kv_num_blocks);
+
+  const size_t promised =
+      check_room(std::max<size_t>(1, ceil_div(options.max_model_len, format.block_tokens)));
+  const size_t context = options.max_model_len != 0 ? options.max_model_len : model.config().context_length;
+  const size_t wanted = options.max_num_seqs * ceil_div(context, format.block_tokens);
+  return std::max(promised, std::min({wanted, free / 2 / block_bytes, kMaxKvBlocks}));
+}
+
+size_t logits_bytes(const Model& model, size_t rows) {
+  return rows * model.config().vocab_size * sizeof(float);
+}
+
+size_t count_tokens(const Model& model, const LLMOptions& options) {
+  const auto bytes = [&](size_t tokens) {
+    return model.placed().workspace_bytes(tokens) +
+           logits_bytes(model, std::min(tokens, max_output_rows(options)));
+  };
+  size_t fits = options.scheduler_config.max_num_batched_tokens;
+  if (options.workspace_pool_size == 0) return fits;
+  while (fits != 0 && bytes(fits) > options.workspace_pool_size) --fits;
+  if (fits == 0) {
+    fail(ErrorKind::kInvalidArgument, "workspace_pool_size is {} bytes, and a step of one token needs {}",
+         options.workspace_pool_size, bytes(1));
+  }
+  return fits;
+}
+
+}  // namespace
+
+ExclusivePart::ExclusivePart(std::string_view name, std::shared_ptr<Model> model)
+    : name_(name), model_(std::move(model)) {
+  if (!model_) fail(ErrorKind::kInvalidArgument, "a {} needs a model, and was given none", name_);
+}
+
+void ExclusivePart::check_made_for(const Model& model) const {
+  if (model_.get() != &model) fail(ErrorKind::kInvalidArgument, "the {} was made for another model", name_);
+}
+
+ExclusivePart::Lease::Lease(std::shared_ptr<ExclusivePart> part) : part_(std::move(part)) {
+  if (part_->held_.exchange(true))
+    fail(ErrorKind::kInvalidArgument, "the {} is in use by another engine", part_->name_);
+}
+
+KVCache::KVCache(std::shared_ptr<Model> owner, const LLMOptions& options)
+    : ExclusivePart("KV cache", std::move(owner)),
+      format{kv_dtype(options), options.block_size_tokens},
+      blocks(count_blocks(*model(), format, options)),
+      buffer(model()->placed().device().allocate(blocks * model()->placed().kv_block_bytes(format),
+                                                 "the KV cache")) {}
+
+Workspace::Workspace(std::shared_ptr<Model> owner, const LLMOptions& options)
+    : ExclusivePart("workspace", std::move(owner)),
+      tokens(count_tokens(*model(), options)),
+      output_rows(std::min(tokens, max_output_rows(options))),
+      buffer(model()->placed().device().allocate(model()->placed().workspace_bytes(tokens), "the workspace")),
+      logits(logits_bytes(*model(), output_rows), "the logits") {}
+
+std::shared_ptr<KVCache> make_kv_cache(const std::shared_ptr<Model>& model, const LLMOptions& options) {
+  return std::make_shared<KVCache>(model, checked(options));
+}
+
+std::shared_ptr<Workspace> make_workspace(const std::shared_ptr<Model>& model, const LLMOptions& options) {
+  return std::make_shared<Workspace>(model, checked(options));
+}
+
+}  // namespace triga

@@ -1,0 +1,60 @@
+// The memory that steps write: the parts of an engine that cannot be shared.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string_view>
+
+#include "engine/model.h"
+#include "platform/pages.h"
+
+namespace triga {
+
+// Memory made for one model, which one runner at a time may hold.
+class ExclusivePart {
+ public:
+  // Holds the part for as long as it lives.
+  class Lease {
+   public:
+    explicit Lease(std::shared_ptr<ExclusivePart> part);
+    ~Lease() { part_->held_ = false; }
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+
+   private:
+    std::shared_ptr<ExclusivePart> part_;
+  };
+
+  ExclusivePart(std::string_view name, std::shared_ptr<Model> model);
+
+  const std::shared_ptr<Model>& model() const { return model_; }
+  void check_made_for(const Model& model) const;
+
+ private:
+  std::string_view name_;
+  std::shared_ptr<Model> model_;  // keeps alive the device that the memory is on
+  std::atomic<bool> held_ = false;
+};
+
+class KVCache : public ExclusivePart {
+ public:
+  // The options are checked ones.
+  KVCache(std::shared_ptr<Model> owner, const LLMOptions& options);
+
+  const KvFormat format;
+  const size_t blocks;
+  const std::unique_ptr<Buffer> buffer;
+};
+
+class Workspace : public ExclusivePart {
+ public:
+  // The options are checked ones.
+  Workspace(std::shared_ptr<Model> owner, const LLMOptions& options);
+
+  const size_t tokens;       // the most in a step
+  const size_t output_rows;  // likewise
+  const std::unique_ptr<Buffer> buffer;
+  const Pages logits;  // [output_rows, vocabulary] of f32
+};
+
+}  // namespace triga

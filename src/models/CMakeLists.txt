@@ -1,0 +1,1 @@
+triga_layer(models USES triga_graph triga_formats)

@@ -1,0 +1,1 @@
+triga_layer(placement USES triga_cpu triga_reference)
