@@ -38,7 +38,7 @@ class TRIGA_API EngineCore {
   RanOn ran_on() const;
 
  private:
-  class Impl;
+  class TRIGA_HIDDEN Impl;
   std::unique_ptr<Impl> impl_;
 };
 

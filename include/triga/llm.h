@@ -50,7 +50,7 @@ class TRIGA_API LLM {
   const LLMOptions& options() const;  // with the sizes in effect
 
  private:
-  class Impl;
+  class TRIGA_HIDDEN Impl;
   std::unique_ptr<Impl> impl_;
 };
 

@@ -41,7 +41,7 @@ class TRIGA_API LLMEngine {
   RanOn ran_on() const;
 
  private:
-  class Impl;
+  class TRIGA_HIDDEN Impl;
   std::unique_ptr<Impl> impl_;
 };
 

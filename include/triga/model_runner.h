@@ -25,7 +25,7 @@ class TRIGA_API ModelRunner {
   RanOn ran_on() const;
 
  private:
-  class Impl;
+  class TRIGA_HIDDEN Impl;
   std::unique_ptr<Impl> impl_;
 };
 

@@ -49,7 +49,7 @@ class TRIGA_API Scheduler {
   size_t num_preemptions() const;  // so far
 
  private:
-  class Impl;
+  class TRIGA_HIDDEN Impl;
   std::unique_ptr<Impl> impl_;
 };
 

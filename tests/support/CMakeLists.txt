@@ -1,4 +1,4 @@
-add_library(triga_test_support STATIC temp_folder.cpp)
+add_library(triga_test_support STATIC random_tensor.cpp temp_folder.cpp)
 target_include_directories(triga_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(triga_test_support PUBLIC triga_base GTest::gmock rapidcheck)
 

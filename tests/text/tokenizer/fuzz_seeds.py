@@ -1,4 +1,4 @@
-"""Writes first inputs for tokenizer_fuzz into the folder named. Run it with PYTHONPATH=tests."""
+"""Writes first inputs for tokenizer_fuzz into tokenizer/ in the folder named. Run it with PYTHONPATH=tests."""
 
 import json
 import sys
@@ -34,4 +34,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1], "tokenizer"))

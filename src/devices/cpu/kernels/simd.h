@@ -103,10 +103,10 @@ struct Simd : Isa {
 
   TRIGA_INLINE static U nearest_integer(F x) { return bits<U>(x + kRounder) - bits<uint32_t>(kRounder); }
 
-  // Within 3 ulp up to 88, where it levels off. Exactly 1 at 0, exactly 0 below -87, and NaN for NaN.
+  // Within 3 ulp from -87 to 88.3; 0 below that and infinite above. Exactly 1 at 0, and NaN for NaN.
   TRIGA_INLINE static F exp(F x) {
     const I underflows = x < -87.0F;
-    x = x > 88.0F ? splat(88.0F) : x;
+    x = x > 89.0F ? splat(89.0F) : x;
     const F shifted = fma(x, splat(1.44269504F), splat(kRounder));
     const F n = shifted - kRounder;
     F r = fma(n, splat(-0.693359375F), x);  // ln 2 in two parts, of which the first multiplies exactly

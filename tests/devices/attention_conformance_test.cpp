@@ -1,0 +1,136 @@
+// Paged attention, on every device and with every KV format, against the reference.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "devices/rig.h"
+#include "support/random_tensor.h"
+
+namespace triga::test {
+namespace {
+
+// Three sequences, with their blocks shuffled together.
+class Scene {
+ public:
+  Scene(const op::PagedAttention& op, float query_deviation) : op_(op) {
+    Builder g;
+    const Value q = g.input("q", widths_[0]);
+    const Value k = g.input("k", widths_[1]);
+    const Value y = g.paged_attention("y", q, k, g.input("v", widths_[2]), op);
+    graph_ = std::move(g).finish(y);
+    std::mt19937 random(1);
+    for (const size_t length : kLengths) {
+      qkv_.push_back({random_floats(random, length * widths_[0], query_deviation),
+                      random_floats(random, length * widths_[1]),
+                      random_floats(random, length * widths_[2])});
+    }
+  }
+
+  // Every sequence's results, joined. Each step takes up to `chunk` tokens of each sequence.
+  Floats run(const std::string& device, KvFormat format, size_t chunk, size_t threads = 2) const {
+    const size_t blocks_each = ceil_div(kLengths[0], format.block_tokens);
+    std::vector<uint32_t> blocks(kLengths.size() * blocks_each);
+    std::iota(blocks.begin(), blocks.end(), 0);
+    std::ranges::shuffle(blocks, std::mt19937(2));
+    Rig rig(device, graph_, {format, blocks.size(), threads});
+
+    std::vector<Floats> results(kLengths.size());
+    for (size_t cached = 0; cached < kLengths[0]; cached += chunk) {
+      TestBatch batch;
+      std::vector<Floats> inputs(3);
+      for (size_t s = 0; s < kLengths.size() && cached < kLengths[s]; ++s) {
+        const size_t rows = std::min(chunk, kLengths[s] - cached);
+        batch.add(rows, cached, std::span(blocks).subspan(s * blocks_each, blocks_each));
+        for (size_t i = 0; i < 3; ++i) append(inputs[i], &qkv_[s][i][cached * widths_[i]], rows * widths_[i]);
+      }
+      const Floats y = rig.run(batch, inputs);
+      for (size_t s = 0; s < batch.sequences.size(); ++s) {
+        append(results[s], &y[batch.sequences[s].first_row * widths_[0]],
+               batch.sequences[s].rows * widths_[0]);
+      }
+    }
+    for (size_t s = 1; s < results.size(); ++s) append(results[0], results[s].data(), results[s].size());
+    return results[0];
+  }
+
+  // A score is off by head_dim roundings of |q||k|, which changes a weight by twice that share. The
+  // weighted sum adds a rounding for each key, of the largest value.
+  double bound() const {
+    std::array<double, 2> norms{};
+    double largest_value = 0;
+    for (const auto& sequence : qkv_) {
+      for (size_t i = 0; i < 2; ++i) {
+        for (const float* head = sequence[i].data(); head != sequence[i].data() + sequence[i].size();
+             head += op_.head_dim) {
+          norms[i] = std::max(norms[i], std::sqrt(std::inner_product(head, head + op_.head_dim, head, 0.0)));
+        }
+      }
+      for (const float value : sequence[2]) largest_value = std::max<double>(largest_value, std::abs(value));
+    }
+    const double score_roundings = static_cast<double>(op_.head_dim + 2) * norms[0] * norms[1] * op_.scale;
+    return (2 * score_roundings + 2 * kLengths[0]) * kEpsilon * largest_value;
+  }
+
+ private:
+  static constexpr std::array<size_t, 3> kLengths = {141, 64, 3};
+
+  static void append(Floats& to, const float* from, size_t count) { to.insert(to.end(), from, from + count); }
+
+  op::PagedAttention op_;
+  std::array<size_t, 3> widths_ = {op_.heads * op_.head_dim, op_.kv_heads* op_.head_dim,
+                                   op_.kv_heads* op_.head_dim};
+  Graph graph_;
+  std::vector<std::array<Floats, 3>> qkv_;
+};
+
+class PagedAttention : public ::testing::TestWithParam<std::tuple<std::string, DType>> {
+ protected:
+  void expect_conformance(const op::PagedAttention& op, float query_deviation = 1) const {
+    const Scene scene(op, query_deviation);
+    const Floats expected = scene.run("reference", {dtype, 16}, 50);
+    EXPECT_TRUE(
+        within(scene.run(device, {dtype, 32}, 50), expected, std::vector(expected.size(), scene.bound())))
+        << op.heads << " / " << op.kv_heads << " heads of " << op.head_dim << ", window " << op.window;
+  }
+
+  const std::string device = std::get<0>(GetParam());
+  const DType dtype = std::get<1>(GetParam());
+};
+
+TEST_P(PagedAttention, AnyGroupingAndHeadSize) {
+  expect_conformance({2, 2, 64, 0, 0.125F});
+  expect_conformance({6, 2, 20, 0, 0.2F});
+  expect_conformance({7, 1, 7, 0, 0.4F});
+  expect_conformance({2, 1, 144, 0, 0.08F});
+  expect_conformance({50, 1, 2, 0, 1});
+}
+
+TEST_P(PagedAttention, SlidingWindows) {
+  for (const size_t window : {1, 24, 64, 65, 1000}) expect_conformance({4, 2, 16, window, 0.25F});
+}
+
+TEST_P(PagedAttention, ScoresWhoseExponentialsWouldOverflow) { expect_conformance({2, 1, 8, 0, 1}, 60); }
+
+TEST_P(PagedAttention, NeitherChunksNorBlocksNorThreadsChangeABit) {
+  for (const size_t window : {0, 40}) {
+    const Scene scene({6, 2, 24, window, 0.2F}, 1);
+    const Floats whole = scene.run(device, {dtype, 32}, 1000, 1);
+    for (const auto& [block, chunk] : {std::pair{32, 1}, {16, 7}, {1, 64}, {5, 2}, {24, 33}, {256, 100}}) {
+      EXPECT_EQ(scene.run(device, {dtype, static_cast<size_t>(block)}, chunk, 3), whole)
+          << "blocks of " << block << ", chunks of " << chunk;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Conformance, PagedAttention,
+                         ::testing::Combine(::testing::ValuesIn(devices_under_test()),
+                                            ::testing::Values(DType::kF16, DType::kF32)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::string(name(std::get<1>(test.param)));
+                         });
+
+}  // namespace
+}  // namespace triga::test

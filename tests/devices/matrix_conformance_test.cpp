@@ -1,0 +1,173 @@
+// The ops with weights, on every device and in every format, against the reference.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "devices/rig.h"
+#include "support/random_tensor.h"
+
+namespace triga::test {
+namespace {
+
+constexpr size_t kActivationGroup = 32;  // the most activations that a device may round with one scale
+
+Graph linear_graph(const Tensor& weight, Floats bias = {}) {
+  Builder g;
+  const Value y = g.linear("y", g.input("x", weight.columns()), {{weight}, std::move(bias)});
+  return std::move(g).finish(y);
+}
+
+class Matrix : public ::testing::TestWithParam<std::tuple<std::string, DType>> {
+ protected:
+  const std::string device = std::get<0>(GetParam());
+  const DType dtype = std::get<1>(GetParam());
+  std::mt19937 random{1};
+
+  size_t columns(size_t about) const { return round_up(about, info(dtype).block_values); }
+  Tensor weight(size_t rows, size_t about_columns) {
+    return random_tensor(random, dtype, {rows, columns(about_columns)});
+  }
+
+  // Activations that int8 holds exactly, so that only f32 rounding is left, and one wrong weight shows.
+  Floats exact_activations(size_t count, float unit) {
+    Floats x(count);
+    for (size_t i = 0; i < count; ++i)
+      x[i] = unit * (i % 16 == 5 ? 127.0F : static_cast<float>(random() % 255) - 127);
+    return x;
+  }
+
+  // Summing n terms is off by at most n roundings of the sum of their magnitudes. Rounding an activation to
+  // int8 moves it by at most half a step, which is 1/254 of its group's largest.
+  void expect_linear(const Tensor& w, const Floats& x, const Floats& bias, bool x_is_rounded) {
+    const size_t width = w.columns();
+    const size_t tokens = x.size() / width;
+    const Floats weights = w.to_floats();
+    std::vector<double> slack(x.size());
+    for (size_t i = 0; i < x.size(); ++i) {
+      slack[i] = std::abs(x[i]) * static_cast<double>(width + 4) * kEpsilon;
+      if (!x_is_rounded) continue;
+      const auto group = std::span(x).subspan(i / kActivationGroup * kActivationGroup, kActivationGroup);
+      slack[i] += std::abs(std::ranges::max(group, {}, [](float value) { return std::abs(value); })) / 254;
+    }
+    std::vector<double> bounds(tokens * w.rows());
+    for (size_t at = 0; at < bounds.size(); ++at) {
+      const size_t row = at % w.rows();
+      const double* token_slack = &slack[at / w.rows() * width];
+      const float* row_weights = &weights[row * width];
+      double bound = bias.empty() ? 0 : std::abs(bias[row]) * 2 * kEpsilon;
+      for (size_t i = 0; i < width; ++i) bound += token_slack[i] * std::abs(row_weights[i]);
+      bounds[at] = bound;
+    }
+    const Graph graph = linear_graph(w, bias);
+    const TestBatch batch = TestBatch().add(tokens);
+    EXPECT_TRUE(within(Rig(device, graph).run(batch, {x}), Rig("reference", graph).run(batch, {x}), bounds))
+        << w.rows() << " x " << width << ", " << tokens << " tokens";
+  }
+};
+
+TEST_P(Matrix, LinearIsRightForSizesThatFillNoTile) {
+  for (const auto& [rows, about_columns] : {std::pair{1, 1}, {7, 33}, {64, 256}, {69, 515}}) {
+    const Tensor w = weight(rows, about_columns);
+    for (const size_t tokens : {1, 2, 3, 4, 5, 6, 11, 49}) {
+      const Floats bias = tokens % 2 == 0 ? Floats() : random_floats(random, rows);
+      expect_linear(w, exact_activations(tokens * w.columns(), 0.25F), bias, false);
+    }
+  }
+}
+
+TEST_P(Matrix, LinearRoundsActivationsNoWorseThanInt8) {
+  const Tensor w = weight(40, 64);
+  Floats x = random_floats(random, 20 * w.columns());
+  for (size_t i = 0; i < x.size(); i += 97) x[i] *= 300;  // outliers, as real models have
+  std::fill_n(x.begin(), 32, 0.0F);
+  expect_linear(w, x, {}, is_quantized(dtype));
+}
+
+TEST_P(Matrix, ActivationsPastTheRangeOfF16AreSummedInF32) {
+  const Tensor w = weight(9, 64);
+  for (const size_t tokens : {1, 7})
+    expect_linear(w, exact_activations(tokens * w.columns(), 0x1p20F), {}, false);
+}
+
+TEST_P(Matrix, TheLargestCodesNeitherOverflowNorSaturate) {
+  if (!is_quantized(dtype)) return expect_linear(weight(3, 512), Floats(512, 127), {}, false);
+  // Each fill gives every code of a format its least or its greatest value, and finite scales.
+  const Tensor model = weight(3, 512);
+  for (const int fill : {0x00, 0x7f, 0x80, 0xff}) {
+    std::vector<std::byte> bytes(model.bytes.size(), static_cast<std::byte>(fill));
+    const size_t block_bytes = info(dtype).block_bytes;
+    const auto [first, size] =
+        dtype == DType::kQ6_K ? std::pair(192, 18) : std::pair(0, dtype == DType::kQ4_1 ? 4 : 2);
+    for (size_t at = first; at < bytes.size(); at += block_bytes)
+      std::memcpy(&bytes[at], &model.bytes[at], size);
+    const Tensor w = make_tensor("w", dtype, model.shape, bytes);
+    for (const size_t tokens : {1, 5}) {
+      for (const float x : {127.0F, -127.0F}) expect_linear(w, Floats(tokens * 512, x), {}, false);
+    }
+  }
+}
+
+TEST_P(Matrix, NonFiniteActivationsAreNotHiddenAndStayInTheirRow) {
+  const Tensor w = weight(5, 63);
+  const Graph graph = linear_graph(w);
+  for (const float bad : {NAN, INFINITY}) {
+    Floats x = random_floats(random, 3 * w.columns());
+    x[w.columns()] = bad;
+    const Floats y = Rig(device, graph).run(TestBatch().add(3), {x});
+    for (size_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isfinite(y[i]), i / 5 != 1) << i;
+  }
+}
+
+TEST_P(Matrix, EmbedGivesTheStoredValuesExactly) {
+  Builder g;
+  const Value rows = g.embed("embed", {{weight(70, 301)}});
+  const Graph graph = std::move(g).finish(rows);
+  TestBatch batch = TestBatch().add(70);
+  for (TokenId i = 0; i < 70; ++i) batch.token_ids[i] = 69 - i;
+  EXPECT_EQ(Rig(device, graph).run(batch, {}), Rig("reference", graph).run(batch, {}));
+}
+
+TEST_P(Matrix, NeitherFusionNorBatchingNorThreadsChangeABit) {
+  const size_t width = columns(75);
+  const auto linear = [&](size_t rows, bool biased) {
+    return op::Linear{{weight(rows, width)}, random_floats(random, biased ? rows : 0)};
+  };
+  Builder g;
+  const Value x = g.input("x", width);
+  const Value gate = g.linear("gate", x, linear(width, true));
+  const Value up = g.linear("up", x, linear(width, false));
+  const Value y = g.add("y", x, g.linear("down", g.swiglu("act", gate, up), linear(width, true)));
+  const Value a = g.linear("a", y, linear(70, false));
+  const Value b = g.linear("b", y, linear(70, true));
+  const Value sum = g.add("sum", b, a);
+  const Graph graph = std::move(g).finish(sum);
+
+  constexpr size_t kTokens = 53;
+  const Floats input = random_floats(random, kTokens * width);
+  const Floats whole =
+      Rig(device, graph, {.threads = 1, .fuse = false}).run(TestBatch().add(kTokens), {input});
+  Rig fused(device, graph, {.threads = 3});
+  for (const size_t chunk : {size_t{1}, size_t{3}, kTokens}) {
+    Floats joined;
+    for (size_t t = 0; t < kTokens; t += chunk) {
+      const size_t rows = std::min(chunk, kTokens - t);
+      const float* first = &input[t * width];
+      std::ranges::copy(fused.run(TestBatch().add(rows), {Floats(first, first + rows * width)}),
+                        std::back_inserter(joined));
+    }
+    EXPECT_EQ(joined, whole) << "chunks of " << chunk;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Conformance, Matrix,
+                         ::testing::Combine(::testing::ValuesIn(devices_under_test()),
+                                            ::testing::ValuesIn(kAllDTypes)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::string(name(std::get<1>(test.param)));
+                         });
+
+}  // namespace
+}  // namespace triga::test

@@ -1,0 +1,93 @@
+// The ops that work row by row, on every device, against the reference.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "devices/rig.h"
+#include "support/random_tensor.h"
+
+namespace triga::test {
+namespace {
+
+class RowOps : public ::testing::TestWithParam<std::string> {
+ protected:
+  struct Results {
+    Floats actual;
+    Floats expected;
+  };
+
+  Results run(Value result, const TestBatch& batch, const std::vector<Floats>& inputs) {
+    const Graph graph = std::exchange(g, {}).finish(result);
+    return {Rig(GetParam(), graph).run(batch, inputs), Rig("reference", graph).run(batch, inputs)};
+  }
+
+  Builder g;
+  std::mt19937 random{1};
+};
+
+TEST_P(RowOps, RmsNormOverRowsAndOverHeads) {
+  for (const auto& [width, size] : {std::pair<size_t, size_t>{1, 1}, {77, 77}, {1024, 1024}, {120, 40}}) {
+    for (const float deviation : {1e-4F, 1.0F, 1e6F}) {
+      const Value y = g.rms_norm("y", g.input("x", width), {random_floats(random, size), 1e-5F});
+      const auto [actual, expected] =
+          run(y, TestBatch().add(19), {random_floats(random, 19 * width, deviation)});
+      // The root halves the sum's roundings; five more follow it.
+      EXPECT_TRUE(within(actual, expected, rounding_bounds(expected, static_cast<double>(size) / 2 + 6)));
+    }
+  }
+}
+
+TEST_P(RowOps, RmsNormDoesNotTurnAnOverflowIntoZeros) {
+  const Value y = g.rms_norm("y", g.input("x", 3), {{1, 1, 1}, 1e-5F});
+  const auto [actual, expected] = run(y, TestBatch().add(1), {{1e30F, 1e30F, 1e30F}});
+  EXPECT_TRUE(std::isnan(actual[0]) || actual[0] == expected[0]);
+}
+
+TEST_P(RowOps, RopeAnglesFarIntoTheContext) {
+  const Value angles = g.rope_angles("angles", {{1, 0.3F, 1e-3F, 1e-6F, 0}, 1.25F});
+  const auto [actual, expected] = run(angles, TestBatch().add(5).add(5, 1'000'000), {});
+  EXPECT_TRUE(within(actual, expected, rounding_bounds(expected, 4)));
+}
+
+TEST_P(RowOps, RopeInBothStylesOnWholeAndPartHeads) {
+  for (const bool interleaved : {false, true}) {
+    for (const auto& [head_dim, turned] : {std::pair<size_t, size_t>{2, 2}, {64, 64}, {45, 38}}) {
+      const Value x = g.input("x", 3 * head_dim);
+      const Value y = g.rope("y", x, g.input("angles", turned), {head_dim, interleaved});
+      std::vector<Floats> inputs = {random_floats(random, head_dim * 3 * 7),
+                                    random_floats(random, 7 * turned)};
+      for (Floats& input : inputs)
+        std::ranges::transform(input, input.begin(), [](float v) { return std::sin(v); });
+      const auto [actual, expected] = run(y, TestBatch().add(7), inputs);
+      // Two products of at most 1, and their sum of at most 2 on each side.
+      EXPECT_TRUE(within(actual, expected, std::vector(expected.size(), 6 * kEpsilon)));
+    }
+  }
+}
+
+TEST_P(RowOps, SwiGluOverTheWholeRangeOfGates) {
+  Floats gates = {0, -1e30F, 1e30F, 1e-30F, 88.5F, -200};
+  for (int i = -8000; i <= 8000; i += 7) gates.push_back(static_cast<float>(i) / 100);
+  const Value gate = g.input("gate", gates.size());
+  const Value y = g.swiglu("y", gate, g.input("up", gates.size()));
+  const auto [actual, expected] = run(y, TestBatch().add(1), {gates, random_floats(random, gates.size())});
+  EXPECT_TRUE(
+      within(actual, expected, rounding_bounds(expected, 10)));  // 6 for exp, 3 after it, 1 in the reference
+}
+
+TEST_P(RowOps, AddAndSelectAreExact) {
+  const Value a = g.input("a", 37);
+  const Value y = g.select_outputs("y", g.add("sum", a, g.input("b", 37)));
+  TestBatch batch = TestBatch().add(300);
+  batch.output_rows = {0, 17, 299};
+  const auto [actual, expected] =
+      run(y, batch, {random_floats(random, 300 * 37), random_floats(random, 300 * 37)});
+  EXPECT_EQ(actual.size(), 3 * 37);
+  EXPECT_EQ(actual, expected);
+}
+
+INSTANTIATE_TEST_SUITE_P(Conformance, RowOps, ::testing::ValuesIn(devices_under_test()),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace triga::test

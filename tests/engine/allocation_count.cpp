@@ -1,0 +1,76 @@
+// Counts every call to glibc's allocator, from any thread, while steps run.
+#include <atomic>
+#include <cstddef>
+
+#include <gtest/gtest.h>
+
+#include "engine/tiny_model.h"
+#include "triga/llm_engine.h"
+
+namespace {
+
+std::atomic<size_t> allocations = 0;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved ones
+#pragma GCC visibility push(default)
+extern "C" {
+void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t count, size_t size);
+void* __libc_realloc(void* memory, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+
+void* malloc(size_t size) noexcept { return ++allocations, __libc_malloc(size); }
+void* calloc(size_t count, size_t size) noexcept { return ++allocations, __libc_calloc(count, size); }
+void* realloc(void* memory, size_t size) noexcept { return ++allocations, __libc_realloc(memory, size); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return ++allocations, __libc_memalign(alignment, size);
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+namespace triga::test {
+namespace {
+
+TEST(Allocation, ADecodeStepMakesNone) {
+  for (const DType dtype : {DType::kQ4_0, DType::kBF16}) {
+    const TinyModel model({.dtype = dtype});
+    LLMOptions options = model.options();
+    options.block_size_tokens = 4;
+    options.kv_num_blocks = 40;  // too few for all three, so that some steps preempt
+    const size_t at_start = allocations;
+    LLMEngine engine({options});
+    ASSERT_GT(allocations, at_start) << "the counter is not in place";
+
+    const SamplingParams plain{.temperature = 0, .max_tokens = 100, .ignore_eos = true};
+    SamplingParams nucleus = plain;
+    nucleus.temperature = 0.8F;
+    nucleus.top_p = 0.9F;
+    nucleus.min_p = 0.01F;
+    nucleus.stop = {"a stop string too long to be held in a std::string's own bytes", "\n\n\n"};
+    SamplingParams penalized = nucleus;
+    penalized.top_k = 40;
+    penalized.repetition_penalty = 1.2F;
+    penalized.frequency_penalty = 0.1F;
+    penalized.logprobs = 5;
+    for (const SamplingParams& params : {plain, nucleus, penalized})
+      engine.add_request(TinyModel::random_prompt(9, 1), params);
+    engine.step();
+
+    const size_t before = allocations;
+    size_t decoded = 0;
+    size_t preemptions = 0;
+    while (engine.has_unfinished_requests()) {
+      decoded += engine.step().size();
+      preemptions += engine.last_step_profile().preemptions;
+    }
+    EXPECT_EQ(allocations - before, 0);
+    EXPECT_EQ(decoded, 3 * 99);
+    EXPECT_GT(preemptions, 0);
+  }
+}
+
+}  // namespace
+}  // namespace triga::test

@@ -1,0 +1,1 @@
+triga_test(graph USES triga_graph)

@@ -1,0 +1,48 @@
+"""`cmake --install`, and an outside project that uses the result."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from support.programs import BUILD, ROOT
+
+pytestmark = pytest.mark.unsanitized
+
+
+def output(*command):
+    return subprocess.check_output(list(map(str, command)), text=True)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Moved after installing, as a package manager would."""
+    folder = tmp_path_factory.mktemp("package")
+    output("cmake", "--install", BUILD, "--prefix", folder / "staging")
+    return (folder / "staging").rename(folder / "triga home")
+
+
+def test_the_examples_build_against_it_and_run(prefix, smollm, tmp_path):
+    source = shutil.copytree(ROOT / "examples", tmp_path / "source")
+    output("cmake", "-S", source, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    output("cmake", "--build", tmp_path)
+    assert "Paris" in output(tmp_path / "chat", smollm, "What is the capital of France?")
+    assert output(tmp_path / "batch", smollm).count("tokens/s") == 1
+    assert "every block is free" in output(tmp_path / "engine_loop", smollm)
+
+    done = subprocess.run([tmp_path / "chat", tmp_path / "absent", "Hi"], capture_output=True, text=True)
+    assert (done.returncode, "absent" in done.stderr) == (1, True)  # an Error crosses the library's edge
+
+
+def test_the_program_runs_from_it(prefix):
+    assert output(prefix / "bin/triga", "--version").startswith("triga ")
+
+
+def test_the_library_exports_only_what_the_headers_declare(prefix):
+    (library,) = prefix.rglob("libtriga.so")
+    headers = "".join(path.read_text() for path in (prefix / "include/triga").iterdir())
+    declared = set(re.findall(r"(?<!define )TRIGA_API (?:[^(\n{]* )??(\w+)(?:\(| [{:])", headers))
+    listing = output("nm", "-DC", "--defined-only", library)
+    exported = set(re.findall(r"^\w+ \w (?:\w+ (?:name )?for )?(\w+(?:::\w+)?)", listing, re.MULTILINE))
+    assert exported == {f"triga::{name}" for name in declared}
+    assert "::Impl::" not in listing

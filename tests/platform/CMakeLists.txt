@@ -1,0 +1,1 @@
+triga_test(platform USES triga_platform)

@@ -1,0 +1,43 @@
+"""A folder under src/ includes only from the layers below it, and the public headers only from each other."""
+
+import re
+
+from support.programs import ROOT
+
+LAYERS = "base platform hub formats text graph devices placement models engine diagnose cli".split()  # noqa: SIM905
+# Lower layers that a layer must still know nothing of.
+UNKNOWN_TO = {
+    "formats": {"hub"},
+    "text": {"hub"},
+    "graph": {"platform", "hub", "formats", "text"},
+    "devices": {"hub", "formats", "text"},
+    "placement": {"hub", "formats", "text"},
+    "models": {"platform", "hub", "text", "devices", "placement"},
+}
+PLAIN_DATA = {f"triga/{name}.h" for name in ("error", "export", "log", "options", "token")}
+
+
+def includes(folder):
+    for path in folder.rglob("*"):
+        if path.suffix in (".h", ".cpp"):
+            for included in re.findall(r'^#include (["<].*?)[">]', path.read_text(), re.MULTILINE):
+                yield path.relative_to(ROOT), included
+
+
+def test_every_folder_is_a_layer():
+    assert {path.name for path in (ROOT / "src").iterdir() if path.is_dir()} == set(LAYERS)
+
+
+def test_a_layer_includes_only_those_below_it():
+    for rank, layer in enumerate(LAYERS):
+        allowed = set(LAYERS[: rank + 1]) - UNKNOWN_TO.get(layer, set())
+        if "engine" in allowed:
+            allowed.add("triga")
+        for path, included in includes(ROOT / "src" / layer):
+            if included.startswith('"') and included[1:] not in PLAIN_DATA:
+                assert included[1:].split("/")[0] in allowed, f"{path} includes {included[1:]}"
+
+
+def test_public_headers_need_only_the_standard_library():
+    for path, included in includes(ROOT / "include"):
+        assert re.fullmatch(r'"triga/\w+\.h|<[a-z_]+', included), f"{path} includes {included[1:]}"
