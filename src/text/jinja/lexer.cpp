@@ -108,7 +108,7 @@ class Lexer {
 
  private:
   void skip_to(std::string_view rest) {
-    line_ += std::count(rest_.data(), rest.data(), '\n');
+    line_ += std::ranges::count(rest_.substr(0, rest_.size() - rest.size()), '\n');
     rest_ = rest;
   }
 

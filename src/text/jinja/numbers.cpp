@@ -60,7 +60,7 @@ std::optional<int64_t> parse_integer(std::string_view text, int64_t base) {
   if (base < 2 || base > 36) return std::nullopt;
   uint64_t magnitude = 0;
   const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, magnitude, static_cast<int>(base));
+  const auto [stop, error] = std::from_chars(end - digits.size(), end, magnitude, static_cast<int>(base));
   if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
   if (error != std::errc() || magnitude > INT64_MAX) refuse_wide_integer();
   return static_cast<int64_t>(magnitude) * (numeral->negative ? -1 : 1);

@@ -153,7 +153,8 @@ Value find(const Value& string, const Arguments& arguments) {
   if (!part) return Value::integer(-1);
   const size_t found = kFrom == kLeft ? find_first(*part, needle) : find_last(*part, needle);
   if (found == kNowhere) return Value::integer(-1);
-  return Value::count(count_characters({string.view().data(), part->data() + found}));
+  const auto skipped = static_cast<size_t>(part->data() - string.view().data());
+  return Value::count(count_characters(string.view().substr(0, skipped + found)));
 }
 
 template <Side kFrom>

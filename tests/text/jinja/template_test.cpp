@@ -161,8 +161,7 @@ TEST(Cycles, AreFreed) {
            "{% set ns = namespace(w=w) %}{% set ns.self = ns %}{{ raise_exception('') }}",
            "{% set held = w %}{% macro m() %}{{ m }}{{ held }}{% endmacro %}",
            "{% for x in [w] %}{{ loop.changed(loop) }}{% endfor %}",
-           "{% set ns = namespace() %}{% set ns.g = [ns, w] | map(attribute='g') %}{{ ns.g | first is none "
-           "}}",
+           "{% set ns = namespace() %}{% set ns.g = [ns, w] | map(attribute='g') %}{{ [ns.g]|length }}",
        }) {
     const auto witness = std::make_shared<Witness>();
     try {
