@@ -10,13 +10,3 @@ function(triga_layer name)
   target_include_directories(triga_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(triga_${name} PUBLIC ${ARG_USES})
 endfunction()
-
-# Adds each of the named folders that has a CMakeLists.txt.
-function(triga_add_folders)
-  foreach(folder ${ARGN})
-    file(GLOB list CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
-    if(list)
-      add_subdirectory(${folder})
-    endif()
-  endforeach()
-endfunction()

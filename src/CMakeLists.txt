@@ -1,3 +1,15 @@
 # Lowest layer first. A folder includes only from those before it: see docs/architecture.md.
-triga_add_folders(base platform hub formats text/tokenizer text/jinja text/chat graph devices placement models
-                  engine diagnose cli)
+add_subdirectory(base)
+add_subdirectory(platform)
+add_subdirectory(hub)
+add_subdirectory(formats)
+add_subdirectory(text/tokenizer)
+add_subdirectory(text/jinja)
+add_subdirectory(text/chat)
+add_subdirectory(graph)
+add_subdirectory(devices)
+add_subdirectory(placement)
+add_subdirectory(models)
+add_subdirectory(engine)
+add_subdirectory(diagnose)
+add_subdirectory(cli)

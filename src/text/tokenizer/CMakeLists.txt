@@ -1,5 +1,4 @@
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40) # for \p{White_Space}
-pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 
 triga_layer(tokenizer USES triga_base triga_formats triga_json triga_platform simdjson::simdjson
                            PkgConfig::PCRE2 PkgConfig::UTF8PROC)
