@@ -5,16 +5,32 @@
 #include "base/spelling.h"
 
 namespace triga {
+namespace {
+
+template <class Block>
+constexpr DTypeInfo block_info(std::string_view name) {
+  return {name, Block::kValues, sizeof(Block)};
+}
+
+}  // namespace
 
 const DTypeInfo& info(DType dtype) {
   static constexpr std::array<DTypeInfo, kAllDTypes.size()> kInfo = {{
       {"f32", 1, 4},
       {"f16", 1, 2},
       {"bf16", 1, 2},
-      {"q8_0", BlockQ8_0::kValues, sizeof(BlockQ8_0)},
-      {"q4_0", BlockQ4_0::kValues, sizeof(BlockQ4_0)},
-      {"q4_1", BlockQ4_1::kValues, sizeof(BlockQ4_1)},
-      {"q6_k", BlockQ6_K::kValues, sizeof(BlockQ6_K)},
+      block_info<BlockQ8_0>("q8_0"),
+      block_info<BlockQ4_0>("q4_0"),
+      block_info<BlockQ4_1>("q4_1"),
+      block_info<BlockQ5_0>("q5_0"),
+      block_info<BlockQ5_1>("q5_1"),
+      block_info<BlockQ2_K>("q2_k"),
+      block_info<BlockQ3_K>("q3_k"),
+      block_info<BlockQ4_K>("q4_k"),
+      block_info<BlockQ5_K>("q5_k"),
+      block_info<BlockQ6_K>("q6_k"),
+      block_info<BlockIQ4_NL>("iq4_nl"),
+      block_info<BlockIQ4_XS>("iq4_xs"),
   }};
   return kInfo[static_cast<size_t>(dtype)];
 }

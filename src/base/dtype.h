@@ -8,10 +8,28 @@
 
 namespace triga {
 
-enum class DType { kF32, kF16, kBF16, kQ8_0, kQ4_0, kQ4_1, kQ6_K };
+enum class DType {
+  kF32,
+  kF16,
+  kBF16,
+  kQ8_0,
+  kQ4_0,
+  kQ4_1,
+  kQ5_0,
+  kQ5_1,
+  kQ2_K,
+  kQ3_K,
+  kQ4_K,
+  kQ5_K,
+  kQ6_K,
+  kIQ4_NL,
+  kIQ4_XS
+};
 
-inline constexpr std::array kAllDTypes = {DType::kF32,  DType::kF16,  DType::kBF16, DType::kQ8_0,
-                                          DType::kQ4_0, DType::kQ4_1, DType::kQ6_K};
+inline constexpr std::array kAllDTypes = {DType::kF32,  DType::kF16,    DType::kBF16,  DType::kQ8_0,
+                                          DType::kQ4_0, DType::kQ4_1,   DType::kQ5_0,  DType::kQ5_1,
+                                          DType::kQ2_K, DType::kQ3_K,   DType::kQ4_K,  DType::kQ5_K,
+                                          DType::kQ6_K, DType::kIQ4_NL, DType::kIQ4_XS};
 
 struct DTypeInfo {
   std::string_view name;  // lower case, as on the command line

@@ -1,10 +1,13 @@
 #include "base/quantize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
 
+#include "base/arithmetic.h"
 #include "base/blocks.h"
 #include "base/error.h"
 #include "base/float16.h"
@@ -12,12 +15,47 @@
 namespace triga {
 namespace {
 
-template <class Block, size_t kValues = Block::kValues, class Decode>
-void decode_blocks(const std::byte* stored, std::span<float> values, Decode decode) {
-  for (size_t at = 0; at < values.size(); at += kValues, stored += sizeof(Block)) {
-    Block block;
-    std::memcpy(&block, stored, sizeof block);
-    for (size_t i = 0; i < kValues; ++i) values[at + i] = decode(block, i);
+template <class Stored, class Widen>
+void decode_floats(const std::byte* stored, std::span<float> values, Widen widen) {
+  for (float& value : values) {
+    Stored bits;
+    std::memcpy(&bits, stored, sizeof bits);
+    stored += sizeof bits;
+    value = widen(bits);
+  }
+}
+
+// Gives word i of a field, with zeros past its end.
+template <class Word, class Field>
+auto words_of(const Field& field) {
+  std::array<Word, ceil_div(sizeof(Field), sizeof(Word))> words{};
+  std::memcpy(words.data(), &field, sizeof field);
+  return [words](uint32_t index) { return words[index]; };
+}
+
+template <class Block>
+void decode_block(const Block& block, float* values) {
+  const auto codes = words_of<uint32_t>(block.codes);
+  for (uint32_t group = 0; group < Block::kValues / Block::kGroupValues; ++group) {
+    float scale = f16_to_float(block.scale);
+    [[maybe_unused]] float minimum = 0;
+    if constexpr (HasMinimum<Block>) minimum = f16_to_float(block.minimum);
+    if constexpr (HasSteps<Block>) {
+      const auto steps = words_of<int32_t>(block.steps);
+      scale *= static_cast<float>(Block::scale_step(steps, group));
+      // Negated twice, so that a step of 0 is subtracted as the format has it, and a zero keeps its sign.
+      if constexpr (HasMinimum<Block>) minimum *= -static_cast<float>(-Block::minimum_step(steps, group));
+    }
+    for (uint32_t i = group * Block::kGroupValues; i < (group + 1) * Block::kGroupValues; ++i) {
+      const auto code = static_cast<uint8_t>(Block::quad(std::cref(codes), i / 4) >> (i % 4 * 8));
+      if constexpr (HasLevels<Block>) {
+        values[i] = scale * Block::kLevels[code];
+      } else if constexpr (HasMinimum<Block>) {
+        values[i] = scale * code + minimum;
+      } else {
+        values[i] = scale * (code - Block::kZero);
+      }
+    }
   }
 }
 
@@ -42,7 +80,7 @@ float inverse_of(float scale) { return std::isnormal(scale) ? 1 / scale : 0; }
 BlockQ8_0 encode_q8_0(const float* values) {
   const float scale = std::abs(extreme({values, BlockQ8_0::kValues})) / 127;
   const float inverse = inverse_of(scale);
-  BlockQ8_0 block{float_to_f16(scale), {}};
+  BlockQ8_0 block{{}, float_to_f16(scale), {}};
   for (size_t i = 0; i < BlockQ8_0::kValues; ++i) {
     // Halves round away from zero. In double the sum is exact, and no library call is needed.
     const double scaled = values[i] * inverse;
@@ -55,8 +93,8 @@ BlockQ4_0 encode_q4_0(const float* values) {
   const float scale = extreme({values, BlockQ4_0::kValues}) / -8;
   const float inverse = inverse_of(scale);
   const auto code = [&](size_t i) { return std::min(15, static_cast<int>(values[i] * inverse + 8.5F)); };
-  BlockQ4_0 block{float_to_f16(scale), {}};
-  for (size_t i = 0; i < 16; ++i) block.nibbles[i] = static_cast<uint8_t>(code(i) | code(i + 16) << 4);
+  BlockQ4_0 block{{}, float_to_f16(scale), {}};
+  for (size_t i = 0; i < 16; ++i) block.codes[i] = static_cast<uint8_t>(code(i) | code(i + 16) << 4);
   return block;
 }
 
@@ -74,32 +112,18 @@ float largest_value(DType dtype) {
 
 void dequantize(DType dtype, const std::byte* stored, std::span<float> values) {
   TRIGA_CHECK(values.size() % info(dtype).block_values == 0);
-  switch (dtype) {
-    case DType::kF32:
-      return decode_blocks<float, 1>(stored, values, [](float value, size_t) { return value; });
-    case DType::kF16:
-      return decode_blocks<uint16_t, 1>(stored, values,
-                                        [](uint16_t bits, size_t) { return f16_to_float(bits); });
-    case DType::kBF16:
-      return decode_blocks<uint16_t, 1>(stored, values,
-                                        [](uint16_t bits, size_t) { return bf16_to_float(bits); });
-    case DType::kQ8_0:
-      return decode_blocks<BlockQ8_0>(stored, values, [](const BlockQ8_0& block, size_t i) {
-        return f16_to_float(block.scale) * block.codes[i];
-      });
-    case DType::kQ4_0:
-      return decode_blocks<BlockQ4_0>(stored, values, [](const BlockQ4_0& block, size_t i) {
-        return f16_to_float(block.scale) * (block.code(i) - 8);
-      });
-    case DType::kQ4_1:
-      return decode_blocks<BlockQ4_1>(stored, values, [](const BlockQ4_1& block, size_t i) {
-        return f16_to_float(block.scale) * block.code(i) + f16_to_float(block.minimum);
-      });
-    case DType::kQ6_K:
-      return decode_blocks<BlockQ6_K>(stored, values, [](const BlockQ6_K& block, size_t i) {
-        return f16_to_float(block.scale) * block.group_scales[i / 16] * (block.code(i) - 32);
-      });
-  }
+  if (dtype == DType::kF32) return decode_floats<float>(stored, values, [](float value) { return value; });
+  if (dtype == DType::kF16)
+    return decode_floats<uint16_t>(stored, values, [](uint16_t bits) { return f16_to_float(bits); });
+  if (dtype == DType::kBF16)
+    return decode_floats<uint16_t>(stored, values, [](uint16_t bits) { return bf16_to_float(bits); });
+  visit_block(dtype, [&]<class Block>() {
+    for (size_t at = 0; at < values.size(); at += Block::kValues, stored += sizeof(Block)) {
+      Block block;
+      std::memcpy(&block, stored, sizeof block);
+      decode_block(block, &values[at]);
+    }
+  });
 }
 
 bool can_quantize_to(DType dtype) {

@@ -6,8 +6,10 @@ namespace triga {
 
 // What both the processor and the operating system support.
 struct CpuFeatures {
-  bool avx2 = false;         // with FMA and F16C
+  bool avx2 = false;  // with FMA and F16C
+  bool avx_vnni = false;
   bool avx512_vnni = false;  // with AVX-512 F, BW, DQ and VL
+  bool avx512_bf16 = false;  // with all of those
 };
 
 CpuFeatures cpu_features();

@@ -9,7 +9,8 @@ from gguf import GGMLQuantizationType as Type
 from support.programs import helper
 
 WRITTEN = [Type.F32, Type.F16, Type.BF16, Type.Q8_0, Type.Q4_0]
-READ = [*WRITTEN, Type.Q4_1, Type.Q6_K]
+READ = [*WRITTEN, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.IQ4_NL, Type.IQ4_XS]
+READ += [Type[f"Q{bits}_K"] for bits in range(2, 7)]
 
 
 def convert(direction, kind, array):

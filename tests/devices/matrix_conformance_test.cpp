@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/blocks.h"
 #include "devices/rig.h"
 #include "support/random_tensor.h"
 
@@ -40,7 +41,7 @@ class Matrix : public ::testing::TestWithParam<std::tuple<std::string, DType>> {
   }
 
   // Summing n terms is off by at most n roundings of the sum of their magnitudes. Rounding an activation to
-  // int8 moves it by at most half a step, which is 1/254 of its group's largest.
+  // int8 moves it by at most half a step, which is 1/254 of its group's largest; to bf16, by 2^-8 of itself.
   void expect_linear(const Tensor& w, const Floats& x, const Floats& bias, bool x_is_rounded) {
     const size_t width = w.columns();
     const size_t tokens = x.size() / width;
@@ -48,7 +49,8 @@ class Matrix : public ::testing::TestWithParam<std::tuple<std::string, DType>> {
     std::vector<double> slack(x.size());
     for (size_t i = 0; i < x.size(); ++i) {
       slack[i] = std::abs(x[i]) * static_cast<double>(width + 4) * kEpsilon;
-      if (!x_is_rounded) continue;
+      if (x_is_rounded && dtype == DType::kBF16) slack[i] += std::abs(x[i]) * 0x1p-8;
+      if (!x_is_rounded || !is_quantized(dtype)) continue;
       const auto group = std::span(x).subspan(i / kActivationGroup * kActivationGroup, kActivationGroup);
       slack[i] += std::abs(std::ranges::max(group, {}, [](float value) { return std::abs(value); })) / 254;
     }
@@ -83,7 +85,7 @@ TEST_P(Matrix, LinearRoundsActivationsNoWorseThanInt8) {
   Floats x = random_floats(random, 20 * w.columns());
   for (size_t i = 0; i < x.size(); i += 97) x[i] *= 300;  // outliers, as real models have
   std::fill_n(x.begin(), 32, 0.0F);
-  expect_linear(w, x, {}, is_quantized(dtype));
+  expect_linear(w, x, {}, is_quantized(dtype) || device.find("bf16") != std::string::npos);
 }
 
 TEST_P(Matrix, ActivationsPastTheRangeOfF16AreSummedInF32) {
@@ -94,15 +96,14 @@ TEST_P(Matrix, ActivationsPastTheRangeOfF16AreSummedInF32) {
 
 TEST_P(Matrix, TheLargestCodesNeitherOverflowNorSaturate) {
   if (!is_quantized(dtype)) return expect_linear(weight(3, 512), Floats(512, 127), {}, false);
-  // Each fill gives every code of a format its least or its greatest value, and finite scales.
+  // Between them, these fills give every format's codes their least and their greatest value.
   const Tensor model = weight(3, 512);
   for (const int fill : {0x00, 0x7f, 0x80, 0xff}) {
-    std::vector<std::byte> bytes(model.bytes.size(), static_cast<std::byte>(fill));
-    const size_t block_bytes = info(dtype).block_bytes;
-    const auto [first, size] =
-        dtype == DType::kQ6_K ? std::pair(192, 18) : std::pair(0, dtype == DType::kQ4_1 ? 4 : 2);
-    for (size_t at = first; at < bytes.size(); at += block_bytes)
-      std::memcpy(&bytes[at], &model.bytes[at], size);
+    std::vector<std::byte> bytes(model.bytes.begin(), model.bytes.end());
+    visit_block(dtype, [&]<class Block>() {
+      for (size_t at = offsetof(Block, codes); at < bytes.size(); at += sizeof(Block))
+        std::memset(&bytes[at], fill, sizeof(Block::codes));
+    });
     const Tensor w = make_tensor("w", dtype, model.shape, bytes);
     for (const size_t tokens : {1, 5}) {
       for (const float x : {127.0F, -127.0F}) expect_linear(w, Floats(tokens * 512, x), {}, false);

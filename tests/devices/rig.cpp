@@ -10,14 +10,19 @@
 
 namespace triga::test {
 
+extern const cpu::KernelTable emulated_avxvnni_kernels;
 extern const cpu::KernelTable emulated_avx512_kernels;
+extern const cpu::KernelTable emulated_avx512bf16_kernels;
 
 namespace {
 
 std::vector<const cpu::KernelTable*> kernel_tables() {
   std::vector<const cpu::KernelTable*> tables = cpu::runnable_kernels();
 #if defined(__x86_64__)
-  if (cpu_features().avx2 && !cpu_features().avx512_vnni) tables.push_back(&emulated_avx512_kernels);
+  const CpuFeatures cpu = cpu_features();
+  if (cpu.avx2 && !cpu.avx_vnni) tables.push_back(&emulated_avxvnni_kernels);
+  if (cpu.avx2 && !cpu.avx512_vnni) tables.push_back(&emulated_avx512_kernels);
+  if (cpu.avx2 && !cpu.avx512_bf16) tables.push_back(&emulated_avx512bf16_kernels);
 #endif
   return tables;
 }

@@ -12,19 +12,16 @@
 namespace triga::test {
 namespace {
 
-struct HalfField {
-  size_t offset;
-  float deviation;  // that gives values a deviation of about 1
-};
-
-std::vector<HalfField> half_fields(DType dtype) {
-  switch (dtype) {
-    case DType::kQ8_0: return {{offsetof(BlockQ8_0, scale), 1.0F / 74}};
-    case DType::kQ4_0: return {{offsetof(BlockQ4_0, scale), 1.0F / 5}};
-    case DType::kQ4_1: return {{offsetof(BlockQ4_1, scale), 1.0F / 12}, {offsetof(BlockQ4_1, minimum), 0.7F}};
-    case DType::kQ6_K: return {{offsetof(BlockQ6_K, scale), 1.0F / 1400}};
-    default: return {};
-  }
+template <class Block>
+void randomize(std::mt19937& random, float deviation, std::byte* stored) {
+  std::generate_n(stored, sizeof(Block), [&] { return static_cast<std::byte>(random()); });
+  const auto set_half = [&](size_t offset, float typical_factor) {
+    const uint16_t half = float_to_f16(random_floats(random, 1, deviation / typical_factor)[0]);
+    std::memcpy(stored + offset, &half, sizeof half);
+  };
+  const float typical_step = HasSteps<Block> ? 32 : 1;
+  set_half(offsetof(Block, scale), typical_step * (HasLevels<Block> ? 256 : 1 << Block::kBits) / 3);
+  if constexpr (HasMinimum<Block>) set_half(offsetof(Block, minimum), typical_step);
 }
 
 }  // namespace
@@ -44,13 +41,10 @@ Tensor random_tensor(std::mt19937& random, DType dtype, Shape shape, float devia
     const bool fits = quantize(dtype, random_floats(random, count, deviation), bytes.data());
     TRIGA_CHECK(fits);
   } else {
-    std::ranges::generate(bytes, [&] { return static_cast<std::byte>(random()); });
-    for (const HalfField field : half_fields(dtype)) {
-      for (size_t at = field.offset; at < bytes.size(); at += info(dtype).block_bytes) {
-        const uint16_t half = float_to_f16(random_floats(random, 1, deviation * field.deviation)[0]);
-        std::memcpy(&bytes[at], &half, sizeof half);
-      }
-    }
+    visit_block(dtype, [&]<class Block>() {
+      for (size_t at = 0; at < bytes.size(); at += sizeof(Block))
+        randomize<Block>(random, deviation, &bytes[at]);
+    });
   }
   return make_tensor(std::move(name), dtype, std::move(shape), std::move(bytes));
 }

@@ -13,7 +13,9 @@ std::vector<const KernelTable*> runnable_kernels() {
 #if defined(__x86_64__)
   const CpuFeatures features = cpu_features();
   if (features.avx2) tables.push_back(&avx2_kernels);
+  if (features.avx_vnni) tables.push_back(&avxvnni_kernels);
   if (features.avx512_vnni) tables.push_back(&avx512_kernels);
+  if (features.avx512_bf16) tables.push_back(&avx512bf16_kernels);
 #endif
   return tables;
 }

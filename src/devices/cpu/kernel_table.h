@@ -90,17 +90,31 @@ struct RowKernels {
                size_t head_dim);
 };
 
+// Loops that do one thing as fast as this CPU can, for measuring its limits.
+struct ProbeKernels {
+  // `bytes` is a multiple of 256.
+  void (*read_memory)(const std::byte* memory, size_t bytes);
+  // Each returns how many operations it did; a multiply-add is two. bf16_math is null where BF16 weights use
+  // f32's.
+  size_t (*float_math)(size_t rounds);
+  size_t (*int8_math)(size_t rounds);
+  size_t (*bf16_math)(size_t rounds);
+};
+
 struct KernelTable {
   const char* isa;
   size_t lanes;
   MatrixKernels (*matrix)(DType weights);
   AttentionKernels (*attention)(DType kv);
   RowKernels rows;
+  ProbeKernels probes;
 };
 
 // Constant data, so looking at one is safe on any CPU.
 extern const KernelTable portable_kernels;
 extern const KernelTable avx2_kernels;
+extern const KernelTable avxvnni_kernels;
 extern const KernelTable avx512_kernels;
+extern const KernelTable avx512bf16_kernels;
 
 }  // namespace triga::cpu

@@ -1,4 +1,4 @@
-// AVX-512 with VNNI. A header, so that the tests can compile it over stand-ins for these instructions.
+// AVX-512 with VNNI, and the same with BF16.
 #pragma once
 
 #include "devices/cpu/isa/x86_intrinsics.h"
@@ -27,8 +27,9 @@ struct Avx512 {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
   }
 
-  TRIGA_INLINE static I load_i8(const int8_t* from) {
-    return I(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  TRIGA_INLINE static U look_up(const uint8_t (&table)[16], U codes) {
+    const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+    return U(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), __m512i(codes)));
   }
 
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
@@ -36,13 +37,17 @@ struct Avx512 {
   }
 
   template <int kMaxCode>
-  struct Dot {
-    I sum{};
+  TRIGA_INLINE static void dot_quad(I& sum, U codes, I four, DotProgress<I>) {
+    sum = I(_mm512_dpbusd_epi32(__m512i(sum), __m512i(codes), __m512i(four)));
+  }
+};
 
-    TRIGA_INLINE void add(size_t, size_t, U codes, I four) {
-      sum = I(_mm512_dpbusd_epi32(__m512i(sum), __m512i(codes), __m512i(four)));
-    }
-  };
+template <class Tag>
+struct Avx512Bf16 : Avx512<Tag> {
+  using typename Avx512<Tag>::F;
+  using typename Avx512<Tag>::U;
+
+  TRIGA_INLINE static F dot_bf16(F sum, U a, U b) { return _mm512_dpbf16_ps(sum, __m512bh(a), __m512bh(b)); }
 };
 
 }  // namespace triga::cpu

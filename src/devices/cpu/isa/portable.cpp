@@ -13,6 +13,7 @@ struct Portable {
   using F [[gnu::vector_size(16)]] = float;
   using I [[gnu::vector_size(16)]] = int32_t;
   using U [[gnu::vector_size(16)]] = uint32_t;
+  using U8 [[gnu::vector_size(16)]] = uint8_t;
   using I16 [[gnu::vector_size(16)]] = int16_t;
   using U16 [[gnu::vector_size(16)]] = uint16_t;
 
@@ -31,26 +32,26 @@ struct Portable {
     for (size_t i = 0; i < kLanes; ++i) to[i] = float_to_f16(values[i]);
   }
 
-  TRIGA_INLINE static I load_i8(const int8_t* from) { return I{from[0], from[1], from[2], from[3]}; }
+  TRIGA_INLINE static U look_up(const uint8_t (&table)[16], U codes) {
+    auto bytes = U8(codes);
+    for (size_t i = 0; i < sizeof bytes; ++i) bytes[i] = table[bytes[i]];
+    return U(bytes);
+  }
 
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
     for (size_t i = 0; i < kLanes; ++i) to[i] = static_cast<int8_t>(values[i]);
   }
 
+  // A byte times an int8 fits in 16 bits, where every CPU has a vector multiply.
   template <int kMaxCode>
-  struct Dot {
-    I sum{};
+  TRIGA_INLINE static void dot_quad(I& sum, U codes, I four, DotProgress<I>) {
+    sum += widened_pairs((U16(codes) & 0xff) * U16(I16(U16(four) << 8) >> 8));
+    sum += widened_pairs((U16(codes) >> 8) * U16(I16(four) >> 8));
+  }
 
-    // A byte times an int8 fits in 16 bits, where every CPU has a vector multiply.
-    TRIGA_INLINE void add(size_t, size_t, U codes, I four) {
-      widen_and_add((U16(codes) & 0xff) * U16(I16(U16(four) << 8) >> 8));
-      widen_and_add((U16(codes) >> 8) * U16(I16(four) >> 8));
-    }
-
-    TRIGA_INLINE void widen_and_add(U16 products) {
-      sum += (I(U(products) << 16U) >> 16) + (I(products) >> 16);
-    }
-  };
+  TRIGA_INLINE static I widened_pairs(U16 products) {
+    return (I(U(products) << 16U) >> 16) + (I(products) >> 16);
+  }
 };
 
 }  // namespace

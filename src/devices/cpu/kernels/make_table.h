@@ -2,7 +2,9 @@
 
 #include "devices/cpu/kernel_table.h"
 #include "devices/cpu/kernels/attention.h"
+#include "devices/cpu/kernels/bf16_dot_matrix.h"
 #include "devices/cpu/kernels/float_matrix.h"
+#include "devices/cpu/kernels/probes.h"
 #include "devices/cpu/kernels/quantized_matrix.h"
 #include "devices/cpu/kernels/rows.h"
 
@@ -10,16 +12,10 @@ namespace triga::cpu {
 
 template <class S>
 MatrixKernels matrix_kernels(DType weights) {
-  switch (weights) {
-    case DType::kF32: return FloatMatrix<S, F32Pair<S>>::kernels();
-    case DType::kF16: return FloatMatrix<S, F16Pair<S>>::kernels();
-    case DType::kBF16: return FloatMatrix<S, BF16Pair<S>>::kernels();
-    case DType::kQ8_0: return QuantizedMatrix<S, PackedQ8_0<S>>::kernels();
-    case DType::kQ4_0: return QuantizedMatrix<S, PackedQ4_0<S>>::kernels();
-    case DType::kQ4_1: return QuantizedMatrix<S, PackedQ4_1<S>>::kernels();
-    case DType::kQ6_K: return QuantizedMatrix<S, PackedQ6_K<S>>::kernels();
-  }
-  __builtin_unreachable();
+  if (weights == DType::kF32) return FloatMatrix<S, F32Pair<S>>::kernels();
+  if (weights == DType::kF16) return FloatMatrix<S, F16Pair<S>>::kernels();
+  if (weights == DType::kBF16) return FloatMatrix<S, BF16Pair<S>>::kernels();
+  return visit_block(weights, []<class Block>() { return QuantizedMatrix<S, Block>::kernels(); });
 }
 
 template <class S>
@@ -32,7 +28,19 @@ template <class Isa>
 constexpr KernelTable make_kernel_table(const char* name) {
   using S = Simd<Isa>;
   static_assert(S::kLanes <= kMaxLanes);
-  return {name, S::kLanes, matrix_kernels<S>, attention_kernels<S>, RowOps<S>::kernels()};
+  return {
+      name, S::kLanes, matrix_kernels<S>, attention_kernels<S>, RowOps<S>::kernels(), Probes<S>::kernels()};
+}
+
+// For an Isa that adds dot_bf16 to the one behind kBase, whose quantised kernels need no second copy.
+template <class Isa, const KernelTable& kBase>
+constexpr KernelTable with_bf16_dots(const char* name) {
+  using S = Simd<Isa>;
+  const auto matrix = [](DType weights) {
+    return weights == DType::kBF16 ? Bf16DotMatrix<S>::kernels() : kBase.matrix(weights);
+  };
+  const auto attention = [](DType kv) { return kBase.attention(kv); };
+  return {name, S::kLanes, matrix, attention, RowOps<S>::kernels(), Probes<S>::kernels()};
 }
 
 }  // namespace triga::cpu

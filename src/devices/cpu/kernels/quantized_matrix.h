@@ -8,18 +8,18 @@
 #include <type_traits>
 
 #include "devices/cpu/kernel_table.h"
-#include "devices/cpu/kernels/quantized_formats.h"
+#include "devices/cpu/kernels/packed_block.h"
 
 namespace triga::cpu {
 
-template <class S, class Packed>
+template <class S, class Block>
 struct QuantizedMatrix {
   using F = typename S::F;
   using I = typename S::I;
   using U = typename S::U;
-  using Block = typename Packed::Block;
+  using Packed = PackedBlock<S, Block>;
 
-  static constexpr size_t kGroupValues = Packed::kGroupValues;
+  static constexpr size_t kGroupValues = Block::kGroupValues;
   static constexpr size_t kQuads = kGroupValues / 4;
   static constexpr size_t kGroupsPerBlock = Block::kValues / kGroupValues;
   static constexpr size_t kGroupBytes = sizeof(Packed) / kGroupsPerBlock;
@@ -34,7 +34,7 @@ struct QuantizedMatrix {
     int8_t codes[kGroupValues];  // -127 to 127
     float scale;
     // With a minimum, what to multiply it by. Without, the dot product's start value, which undoes kZero.
-    std::conditional_t<Packed::kHasMinimum, float, int32_t> correction;
+    std::conditional_t<HasMinimum<Block>, float, int32_t> correction;
   };
 
   static constexpr MatrixKernels kernels() {
@@ -46,7 +46,7 @@ struct QuantizedMatrix {
 
   static void pack_panel(const std::byte* const* rows, size_t columns, std::byte* panel) {
     for (size_t block = 0; block < columns / Block::kValues; ++block) {
-      reinterpret_cast<Packed*>(panel)[block].pack({rows, block * sizeof(Block)});
+      reinterpret_cast<Packed*>(panel)[block].pack(rows, block * sizeof(Block));
     }
   }
 
@@ -94,7 +94,7 @@ struct QuantizedMatrix {
     }
     const int sum = static_cast<int16_t>(S::sum_of_lanes(sums));  // bounded even if NaN gave wild codes
     out.scale = largest * (1.0F / 127);
-    if constexpr (Packed::kHasMinimum) {
+    if constexpr (HasMinimum<Block>) {
       out.correction = out.scale * static_cast<float>(sum);
     } else {
       out.correction = -Packed::kZero * sum;
@@ -139,31 +139,23 @@ struct QuantizedMatrix {
   template <size_t kTokens>
   TRIGA_INLINE static void accumulate(const Weights (&weights)[kPanelsAtOnce], const Activations* x,
                                       float* sums) {
-    typename S::template Dot<Packed::kMaxCode> dots[kTokens][kPanelsAtOnce];
+    I dots[kTokens][kPanelsAtOnce] = {};
     TRIGA_UNROLL
     for (size_t t = 0; t < kTokens; ++t) {
       TRIGA_UNROLL
-      for (auto& dot : dots[t]) {
-        if constexpr (Packed::kZero != 0) dot.sum = S::splat(x[t].correction);
+      for (I& dot : dots[t]) {
+        if constexpr (Packed::kZero != 0) dot = S::splat(x[t].correction);
       }
     }
-    TRIGA_UNROLL
-    for (size_t quad = 0; quad < kQuads; ++quad) {
-      TRIGA_UNROLL
-      for (size_t t = 0; t < kTokens; ++t) {
-        const I four = S::splat(S::template load<int32_t>(x[t].codes + 4 * quad));
-        TRIGA_UNROLL
-        for (size_t p = 0; p < kPanelsAtOnce; ++p) dots[t][p].add(quad, kQuads, weights[p].codes[quad], four);
-      }
-    }
+    S::template add_dots<Packed::kMaxCode>(dots, weights, x);
     TRIGA_UNROLL
     for (size_t t = 0; t < kTokens; ++t) {
       const F scale = S::splat(x[t].scale);
       TRIGA_UNROLL
       for (size_t p = 0; p < kPanelsAtOnce; ++p) {
         float* slot = sums + (t * kTilePanels + p) * S::kLanes;
-        F sum = S::fma(S::to_float(dots[t][p].sum), weights[p].scale * scale, S::load(slot));
-        if constexpr (Packed::kHasMinimum) sum = S::fma(weights[p].minimum, S::splat(x[t].correction), sum);
+        F sum = S::fma(S::to_float(dots[t][p]), weights[p].scale * scale, S::load(slot));
+        if constexpr (HasMinimum<Block>) sum = S::fma(weights[p].minimum, S::splat(x[t].correction), sum);
         S::store(slot, sum);
       }
     }

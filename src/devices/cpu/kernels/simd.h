@@ -3,10 +3,12 @@
 //
 //   kLanes, kRegisters     32-bit lanes in a vector; vector registers
 //   F, I, U                vectors of float, int32_t and uint32_t, with the compiler's operators
-//   fma, load_f16, store_f16, load_i8, store_i8
-//   Dot<kMaxCode>          sums in each lane the products of four weight bytes and four int8 activations
-//   kDotChains             how many Dots it takes to hide their latency
-//   kByteBias              what to add to an int8 weight for Dot; with 0, kMaxCode is kSignedCodes
+//   fma, load_f16, store_f16, store_i8
+//   look_up(table, codes)  each byte of codes, 0 to 15, replaced by that byte of the table
+//   add_dots<kMaxCode>     as in Simd below; or else dot_quad, from which that one is made
+//   kDotChains             how many vectors of dot products it takes to hide their latency
+//   kByteBias              what to add to an int8 weight for add_dots; with 0, kMaxCode is kSignedCodes
+//   dot_bf16 (optional)    adds to each lane the products of two pairs of bf16
 #pragma once
 
 #include <cstddef>
@@ -19,6 +21,14 @@
 namespace triga::cpu {
 
 constexpr int kSignedCodes = -1;
+
+// Lets a dot product put off work from one quad of a group to a later one.
+template <class I>
+struct DotProgress {
+  I& partial;
+  size_t quad;
+  size_t quads;
+};
 
 template <class Isa>
 struct Simd : Isa {
@@ -130,6 +140,31 @@ struct Simd : Isa {
       const F value = splat(x[t * stride]);
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) sums[t][p] = fma(weights[p], value, sums[t][p]);
+    }
+  }
+
+  // To each lane of dots[t][p], adds the dot product of that lane's bytes in weights[p].codes, none of
+  // which is above kMaxCode, and the int8 x[t].codes. It is exact.
+  template <int kMaxCode, size_t kTokens, size_t kPanels, class Weights, class Activations>
+  TRIGA_INLINE static void add_dots(I (&dots)[kTokens][kPanels], const Weights (&weights)[kPanels],
+                                    const Activations* x) {
+    if constexpr (requires { Isa::template add_dots<kMaxCode>(dots, weights, x); }) {
+      Isa::template add_dots<kMaxCode>(dots, weights, x);
+    } else {
+      constexpr size_t kQuads = sizeof x->codes / 4;
+      I partial[kTokens][kPanels] = {};  // dot_quad's own, from one quad to the next
+      TRIGA_UNROLL
+      for (size_t quad = 0; quad < kQuads; ++quad) {
+        TRIGA_UNROLL
+        for (size_t t = 0; t < kTokens; ++t) {
+          const I four = splat(load<int32_t>(x[t].codes + 4 * quad));
+          TRIGA_UNROLL
+          for (size_t p = 0; p < kPanels; ++p) {
+            Isa::template dot_quad<kMaxCode>(dots[t][p], weights[p].codes[quad], four,
+                                             {partial[t][p], quad, kQuads});
+          }
+        }
+      }
     }
   }
 
