@@ -1,10 +1,12 @@
 // GGUF's quantised blocks, byte for byte. This is the one definition of each format: the plain dequantiser
 // reads it a word at a time, and the kernels a vector of words at a time.
 //
-//   value = scale * scale_step(group) * (code - kZero) + minimum * minimum_step(group)
+//   value = scale * scale_step(group) * (code - kZero) + minimum
 //
-// A format has only the terms that it needs; with kLevels, a code stands for its level. `scale` and
-// `minimum` are f16. quad(word, q) gives codes 4q to 4q + 3, one in each byte, where word(i) is the ith
+// A format has only the terms that it needs. With steps, the last is - minimum * minimum_step(group). With
+// kLevels, a code stands for its level. `scale` and `minimum` are f16.
+//
+// quad(word, q) gives codes 4q to 4q + 3, one in each byte, where word(i) is the ith
 // unsigned 32 bits of `codes`. The step functions read the signed words of `steps` in the same way.
 #pragma once
 
@@ -86,7 +88,7 @@ struct BlockQ2_K : BlockShape<256, 16, 2> {
 
   static constexpr auto quad(auto word, uint32_t q) { return plane_quad<2, 8>(word, q); }
   static constexpr auto scale_step(auto word, uint32_t group) { return byte_field<4>(word, group); }
-  static constexpr auto minimum_step(auto word, uint32_t group) { return -byte_field<4>(word, group, 4); }
+  static constexpr auto minimum_step(auto word, uint32_t group) { return byte_field<4>(word, group, 4); }
 };
 
 struct BlockQ3_K : BlockShape<256, 16, 3, 4> {
@@ -112,7 +114,7 @@ struct BlockQ4_K : BlockShape<256, 32, 4> {
 
   static constexpr auto quad(auto word, uint32_t q) { return plane_quad<4, 8>(word, q); }
   static constexpr auto scale_step(auto word, uint32_t group) { return six_bits(word, group, 0); }
-  static constexpr auto minimum_step(auto word, uint32_t group) { return -six_bits(word, group, 4); }
+  static constexpr auto minimum_step(auto word, uint32_t group) { return six_bits(word, group, 4); }
 
   // Four steps fill the low bits of four bytes. The other four have their top there, and the rest in word 2.
   static constexpr auto six_bits(auto word, uint32_t group, uint32_t offset) {

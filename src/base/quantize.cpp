@@ -43,8 +43,7 @@ void decode_block(const Block& block, float* values) {
     if constexpr (HasSteps<Block>) {
       const auto steps = words_of<int32_t>(block.steps);
       scale *= static_cast<float>(Block::scale_step(steps, group));
-      // Negated twice, so that a step of 0 is subtracted as the format has it, and a zero keeps its sign.
-      if constexpr (HasMinimum<Block>) minimum *= -static_cast<float>(-Block::minimum_step(steps, group));
+      if constexpr (HasMinimum<Block>) minimum *= -static_cast<float>(Block::minimum_step(steps, group));
     }
     for (uint32_t i = group * Block::kGroupValues; i < (group + 1) * Block::kGroupValues; ++i) {
       const auto code = static_cast<uint8_t>(Block::quad(std::cref(codes), i / 4) >> (i % 4 * 8));

@@ -5,6 +5,9 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <functional>
+#include <numbers>
+#include <numeric>
 
 namespace triga {
 namespace {
@@ -21,6 +24,43 @@ float highest(std::span<const float> logits) {
   }
   for (; at < logits.size(); ++at) best[0] = std::max(best[0], logits[at]);
   return std::ranges::max(best);
+}
+
+// e^x for x <= 0, within 3 ulp, and 0 below -87. Unlike std::exp it vectorises, which makes it five times as
+// fast.
+float exp_of_negative(float x) {
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+  const uint32_t in_range =
+      std::bit_cast<uint32_t>(-std::abs(x)) <= std::bit_cast<uint32_t>(-87.0F) ? UINT32_MAX : 0;
+  const float shifted = x * std::numbers::log2e_v<float> + kRounder;
+  const float n = shifted - kRounder;
+  const float r = x - n * 0.693359375F + n * 2.12194440e-4F;  // ln 2 in two parts
+  const float series =
+      1 + r * (1 + r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720))))));
+  const float power_of_two = std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(series * power_of_two) & in_range);
+}
+
+double sum(std::span<const float> values) {
+  std::array<double, kRun> sums{};
+  size_t at = 0;
+  for (; at + kRun <= values.size(); at += kRun) {
+    for (size_t i = 0; i < kRun; ++i) sums[i] += values[at + i];
+  }
+  for (; at < values.size(); ++at) sums[0] += values[at];
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+// The index at which the running sum of the weights passes `drawn`. Rounding may keep it just short: then
+// the last that has any weight.
+template <class Range, class Weight>
+size_t find_share(const Range& range, Weight weight, double drawn) {
+  size_t last = 0;
+  for (size_t i = 0; i < range.size() && drawn >= 0; ++i) {
+    drawn -= std::invoke(weight, range[i]);
+    last = std::invoke(weight, range[i]) > 0 ? i : last;
+  }
+  return last;
 }
 
 }  // namespace
@@ -43,11 +83,16 @@ bool all_finite(std::span<const float> logits) {
 double log_sum_exp(std::span<const float> logits) {
   const float top = highest(logits);
   double total = 0;
-  for (const float logit : logits) total += std::exp(logit - top);
+  std::array<float, 1024> weights;
+  for (size_t at = 0; at < logits.size(); at += weights.size()) {
+    const size_t count = std::min(weights.size(), logits.size() - at);
+    for (size_t i = 0; i < count; ++i) weights[i] = exp_of_negative(logits[at + i] - top);
+    total += sum({weights.data(), count});
+  }
   return top + std::log(total);
 }
 
-Sampler::Sampler(size_t vocab_size) {
+Sampler::Sampler(size_t vocab_size) : weights_(vocab_size) {
   penalized_.reserve(vocab_size);
   candidates_.reserve(vocab_size);
 }
@@ -59,30 +104,33 @@ TokenId Sampler::sample(std::span<const float> logits, const SamplingRules& rule
   if (rules.temperature == 0)
     return static_cast<TokenId>(std::find(logits.begin(), logits.end(), top) - logits.begin());
 
+  const float coldness = std::min(1 / rules.temperature, FLT_MAX);
+  const auto weigh = [=](float logit) {
+    return exp_of_negative((logit - top) * coldness);
+  };  // the likeliest weighs 1
+  double total = 0;
   if (rules.top_k != 0 && rules.top_k < logits.size()) {
     gather_best(logits, rules.top_k);
+    for (Candidate& candidate : candidates_) total += candidate.score = weigh(candidate.score);
   } else {
-    // All that lies below this weighs less together than a float's rounding of the likeliest token.
-    const float cutoff = top + rules.temperature * std::log(0x1p-24F / static_cast<float>(logits.size()));
+    std::ranges::transform(logits, weights_.begin(), weigh);
+    total = sum(weights_);
+    if (rules.top_p == 1 && rules.min_p == 0)
+      return static_cast<TokenId>(find_share(weights_, std::identity(), random.next() * total));
+    // Tokens lighter than the second of these cannot together reach into the nucleus.
+    const float least = std::max(
+        rules.min_p, static_cast<float>((1.0 - rules.top_p) * total / static_cast<double>(logits.size())));
     candidates_.clear();
-    for (size_t id = 0; id < logits.size(); ++id) {
-      if (logits[id] >= cutoff) candidates_.push_back({logits[id], static_cast<TokenId>(id)});
+    for (size_t id = 0; id < weights_.size(); ++id) {
+      if (weights_[id] >= least) candidates_.push_back({weights_[id], static_cast<TokenId>(id)});
     }
   }
-  for (Candidate& candidate : candidates_)
-    candidate.score = std::exp((candidate.score - top) / rules.temperature);
-  if (rules.top_p < 1) keep_nucleus(rules.top_p);
-  if (rules.min_p > 0)
-    std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.score < rules.min_p; });
+  if (rules.top_p < 1) keep_nucleus(rules.top_p * total);
+  std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.score < rules.min_p; });
 
-  double total = 0;
+  total = 0;
   for (const Candidate& candidate : candidates_) total += candidate.score;
-  const double drawn = random.next() * total;
-  double passed = 0;
-  for (const Candidate& candidate : candidates_) {
-    if ((passed += candidate.score) > drawn) return candidate.id;
-  }
-  return candidates_.back().id;
+  return candidates_[find_share(candidates_, &Candidate::score, random.next() * total)].id;
 }
 
 void Sampler::logprobs(std::span<const float> logits, TokenId token, std::span<TokenLogprob> out) {
@@ -130,11 +178,7 @@ void Sampler::gather_best(std::span<const float> logits, size_t count) {
 }
 
 // The nucleus is nearly always small, so candidates are put in order only as far as it reaches.
-void Sampler::keep_nucleus(float top_p) {
-  double wanted = 0;
-  for (const Candidate& candidate : candidates_) wanted += candidate.score;
-  wanted *= top_p;
-
+void Sampler::keep_nucleus(double wanted) {
   auto next = candidates_.begin();
   for (std::ptrdiff_t batch = 64; next != candidates_.end() && wanted > 0; batch *= 8) {
     const auto sorted_end = next + std::min(batch, candidates_.end() - next);

@@ -52,9 +52,10 @@ class Sampler {
   std::span<const float> penalize(std::span<const float> logits, const SamplingRules& rules,
                                   std::span<const TokenId> history, size_t prompt_size);
   void gather_best(std::span<const float> logits, size_t count);
-  void keep_nucleus(float top_p);
+  void keep_nucleus(double wanted);
 
   std::vector<float> penalized_;
+  std::vector<float> weights_;
   std::vector<Candidate> candidates_;
 };
 

@@ -19,6 +19,11 @@ struct Avx2 {
 
   TRIGA_INLINE static F fma(F a, F b, F c) { return _mm256_fmadd_ps(a, b, c); }
 
+  static constexpr bool rereads_weights(int max_code) { return max_code != kSignedCodes; }
+
+  // Keeps a sum in its register, in a loop that needs all sixteen and where g++ would spill some.
+  TRIGA_INLINE static void pin(F& sum) { asm volatile("" : "+x"(sum)); }
+
   TRIGA_INLINE static F load_f16(const uint16_t* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }
@@ -52,9 +57,9 @@ struct Avx2 {
     if (at.quad % kQuadsInWords != 0) words = _mm256_add_epi16(words, __m256i(at.partial));
     if ((at.quad + 1) % kQuadsInWords == 0 || at.quad + 1 == at.quads) {
       sum += I(_mm256_madd_epi16(words, _mm256_set1_epi16(1)));
-      asm("" : "+x"(sum));  // keeps the compiler from reordering the sums, which spills registers
+      asm volatile("" : "+x"(sum));  // keeps the compiler from reordering the sums, which spills registers
     } else {
-      asm("" : "+x"(words));
+      asm volatile("" : "+x"(words));
       at.partial = I(words);
     }
   }

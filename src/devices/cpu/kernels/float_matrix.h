@@ -2,8 +2,11 @@
 // they are loaded. Activations and sums are f32.
 #pragma once
 
+#include <type_traits>
+
 #include "devices/cpu/kernel_table.h"
 #include "devices/cpu/kernels/simd.h"
+#include "devices/cpu/kernels/transpose.h"
 
 namespace triga::cpu {
 
@@ -22,6 +25,15 @@ struct F16Pair {
 
   TRIGA_INLINE uint16_t& at(size_t column, size_t lane) { return values[column][lane]; }
   TRIGA_INLINE typename S::F load(size_t column) const { return S::load_f16(values[column]); }
+
+  // From [lane][column].
+  TRIGA_INLINE void separate_columns() {
+    const auto both = S::template load<typename S::U>(values);
+    for (size_t lane = 0; lane < S::kLanes; ++lane) {
+      values[0][lane] = static_cast<uint16_t>(both[lane]);
+      values[1][lane] = static_cast<uint16_t>(both[lane] >> 16U);
+    }
+  }
 };
 
 template <class S>
@@ -50,16 +62,19 @@ struct FloatMatrix {
   static void pack_panel(const std::byte* const* rows, size_t columns, std::byte* panel) {
     auto* pair = reinterpret_cast<Pair*>(panel);
     constexpr size_t kSize = sizeof pair->at(0, 0);
-    const auto copy = [&](size_t first, size_t count) {
-      for (size_t lane = 0; lane < S::kLanes; ++lane) {
-        for (size_t i = 0; i < count; ++i)
-          std::memcpy(&pair->at(i, lane), rows[lane] + (first + i) * kSize, kSize);
+    constexpr size_t kWords = 16;  // a cache line of each row
+    constexpr size_t kColumns = kWords * 4 / kSize;
+    size_t column = 0;
+    for (; column + kColumns <= columns; column += kColumns, pair += kColumns / 2) {
+      transpose_words<S, kWords>(rows, column * kSize, pair);  // which is all there is to F32 and BF16
+      if constexpr (std::is_same_v<Pair, F16Pair<S>>) {
+        for (size_t i = 0; i < kWords; ++i) pair[i].separate_columns();
       }
-    };
-    for (size_t column = 0; column + 2 <= columns; column += 2, ++pair) copy(column, 2);
-    if (columns % 2 != 0) {
-      *pair = {};
-      copy(columns - 1, 1);
+    }
+    for (size_t i = 0; column < columns; ++column, ++i) {
+      if (i % 2 == 0) pair[i / 2] = {};
+      for (size_t lane = 0; lane < S::kLanes; ++lane)
+        std::memcpy(&pair[i / 2].at(i % 2, lane), rows[lane] + column * kSize, kSize);
     }
   }
 
@@ -110,6 +125,10 @@ struct FloatMatrix {
           loaded[p] = reinterpret_cast<const Pair*>(pair)->load(column);
         }
         S::add_outer_product(sums, loaded, x + column, stride);
+        if constexpr (std::is_same_v<Pair, BF16Pair<S>> && requires { S::pin(sums[0][0]); }) {
+          TRIGA_UNROLL
+          for (size_t i = 0; i < kTokens * kPanels; ++i) S::pin(sums[i / kPanels][i % kPanels]);
+        }
       }
     }
     TRIGA_UNROLL

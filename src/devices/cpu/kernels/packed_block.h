@@ -7,6 +7,7 @@
 
 #include "base/blocks.h"
 #include "devices/cpu/kernels/simd.h"
+#include "devices/cpu/kernels/transpose.h"
 
 namespace triga::cpu {
 
@@ -83,10 +84,12 @@ struct LaneField {
   T values[kCount][S::kLanes];
 
   TRIGA_INLINE void gather(const std::byte* const* rows, size_t offset) {
-    for (size_t lane = 0; lane < S::kLanes; ++lane) {
-      TRIGA_UNROLL
-      for (size_t i = 0; i < kCount; ++i)
-        std::memcpy(&values[i][lane], rows[lane] + offset + i * sizeof(T), sizeof(T));
+    if constexpr (sizeof(T) == 4) {
+      transpose_words<S, kCount>(rows, offset, values);
+    } else {
+      static_assert(kCount == 1);
+      for (size_t lane = 0; lane < S::kLanes; ++lane)
+        std::memcpy(&values[0][lane], rows[lane] + offset, sizeof(T));
     }
   }
 };
@@ -114,6 +117,7 @@ class PackedBlock {
     LaneField<S, uint32_t, sizeof(Block::codes) / 4> stored;
     stored.gather(rows, offset + offsetof(Block, codes));
     const auto word = [&](uint32_t index) { return S::template load<U>(stored.values[index]); };
+    TRIGA_UNROLL
     for (uint32_t run = 0; run < Block::kValues / 32; ++run) {
       U quads[8];
       TRIGA_UNROLL
@@ -138,7 +142,8 @@ class PackedBlock {
     if constexpr (HasSteps<Block>) {
       const auto word = [&](uint32_t index) { return S::template load<I>(steps_.values[index]); };
       out.scale *= S::to_float(Block::scale_step(word, group));
-      if constexpr (HasMinimum<Block>) out.minimum *= S::to_float(Block::minimum_step(word, group));
+      if constexpr (HasMinimum<Block>)
+        out.minimum = -out.minimum * S::to_float(Block::minimum_step(word, group));
     }
   }
 

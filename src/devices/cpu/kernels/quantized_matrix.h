@@ -1,7 +1,7 @@
 // Matrix products with quantised weights: one skeleton for every format, for decode and prefill alike.
 //
-// Activations are rounded to int8 in the weights' own groups. A group of weights is unpacked into registers
-// once and stays there while the chunk's tokens pass it; each token's exact integer dot product is scaled
+// Activations are rounded to int8 in the weights' own groups. A group of weights is unpacked once, and
+// the chunk's tokens pass it; each token's exact integer dot product is scaled
 // and added to its f32 sum.
 #pragma once
 
@@ -9,6 +9,8 @@
 
 #include "devices/cpu/kernel_table.h"
 #include "devices/cpu/kernels/packed_block.h"
+
+#define TRIGA_NO_UNROLL _Pragma("GCC unroll 1")
 
 namespace triga::cpu {
 
@@ -23,8 +25,12 @@ struct QuantizedMatrix {
   static constexpr size_t kQuads = kGroupValues / 4;
   static constexpr size_t kGroupsPerBlock = Block::kValues / kGroupValues;
   static constexpr size_t kGroupBytes = sizeof(Packed) / kGroupsPerBlock;
-  static constexpr size_t kPanelsAtOnce = S::kRegisters / 2 / kQuads;  // codes take half of the registers
-  static constexpr size_t kTokensAtOnce = S::kDotChains / kPanelsAtOnce;
+
+  // Unpacked codes take half of the registers. Where that is one panel, every activation that is loaded is
+  // used once and loads set the pace; an ISA may then prefer to reread two panels from the stack.
+  static constexpr bool kRereads = kQuads == 8 && requires { requires S::rereads_weights(Packed::kMaxCode); };
+  static constexpr size_t kPanelsAtOnce = kRereads ? 2 : S::kRegisters / 2 / kQuads;
+  static constexpr size_t kTokensAtOnce = kRereads ? 4 : S::kDotChains / kPanelsAtOnce;
   static constexpr size_t kPrefetchBytes = 768;
 
   using Weights = WeightGroup<S, kGroupValues>;
@@ -103,48 +109,78 @@ struct QuantizedMatrix {
 
   static void multiply(const Tile& tile, const std::byte* chunk, size_t tokens, float* sums) {
     const auto* x = reinterpret_cast<const Activations*>(chunk);
-    if (tokens == 1) {
-      float local[kTilePanels * S::kLanes] = {};  // in registers
-      multiply_tile(tile, x, 1, local);
-      std::memcpy(sums, local, sizeof local);
-    } else {
-      std::memset(sums, 0, tokens * kTilePanels * sizeof(F));
-      multiply_tile(tile, x, tokens, sums);
+    std::memset(sums, 0, tokens * kTilePanels * sizeof(F));
+    tokens == 1 ? multiply_one(tile, x, sums) : multiply_many(tile, x, tokens, sums);
+  }
+
+  TRIGA_INLINE static void prefetch(const std::byte* panel, size_t group) {
+    TRIGA_UNROLL
+    for (size_t line = 0; line < kGroupBytes; line += 64)
+      __builtin_prefetch(panel + group * kGroupBytes + line + kPrefetchBytes);
+  }
+
+  // With one token, unpacking is half of the work. A block's groups are unrolled, so that their shifts are
+  // constants and what they share is loaded once.
+  [[gnu::noinline]] static void multiply_one(const Tile tile, const Activations* __restrict x,
+                                             float* __restrict sums) {
+    constexpr size_t kPanelsUnrolled = kGroupsPerBlock == 1 ? kTilePanels : 1;
+    for (size_t block = 0; block < tile.columns / Block::kValues; ++block, x += kGroupsPerBlock) {
+      TRIGA_NO_UNROLL
+      for (size_t first = 0; first < kTilePanels; first += kPanelsUnrolled) {
+        TRIGA_UNROLL
+        for (size_t p = first; p < first + kPanelsUnrolled; ++p) {
+          const Activations* reread = x;
+          if constexpr (kPanelsUnrolled == 1)
+            asm volatile("" : "+r"(reread));  // held across panels, it would be spilled
+          const std::byte* packed = tile.first_panel + p * tile.panel_stride + block * sizeof(Packed);
+          TRIGA_UNROLL
+          for (size_t group = 0; group < kGroupsPerBlock; ++group) {
+            Weights weights[1];
+            prefetch(packed, group);
+            unpack(packed, group, weights[0]);
+            accumulate<1>(weights, reread + group, sums + p * S::kLanes);
+          }
+        }
+      }
     }
   }
 
-  TRIGA_INLINE static void multiply_tile(const Tile tile, const Activations* x, size_t tokens, float* sums) {
+  [[gnu::noinline]] static void multiply_many(const Tile tile, const Activations* x, size_t tokens,
+                                              float* sums) {
     for (size_t group = 0; group < tile.columns / kGroupValues; ++group, x += tokens) {
-      TRIGA_UNROLL
+      TRIGA_NO_UNROLL
       for (size_t first = 0; first < kTilePanels; first += kPanelsAtOnce) {
         Weights weights[kPanelsAtOnce];
         TRIGA_UNROLL
         for (size_t p = 0; p < kPanelsAtOnce; ++p) {
           const std::byte* panel = tile.first_panel + (first + p) * tile.panel_stride;
-          TRIGA_UNROLL
-          for (size_t line = 0; line < kGroupBytes; line += 64) {
-            __builtin_prefetch(panel + group * kGroupBytes + line + kPrefetchBytes);
-          }
+          prefetch(panel, group);
           unpack(panel, group, weights[p]);
         }
-        size_t t = 0;
-        for (; t + kTokensAtOnce <= tokens; t += kTokensAtOnce) {
-          accumulate<kTokensAtOnce>(weights, x + t, sums + (t * kTilePanels + first) * S::kLanes);
+        const Activations* token = x;
+        float* slot = sums + first * S::kLanes;
+        for (const Activations* end = x + tokens / kTokensAtOnce * kTokensAtOnce; token != end;
+             token += kTokensAtOnce) {
+          const auto* held = &weights;
+          if constexpr (kRereads) asm volatile("" : "+r"(held));  // so that the compiler does reread them
+          accumulate<kTokensAtOnce>(*held, token, slot);
+          slot += kTokensAtOnce * kTilePanels * S::kLanes;
         }
-        for (; t < tokens; ++t) accumulate<1>(weights, x + t, sums + (t * kTilePanels + first) * S::kLanes);
+        TRIGA_NO_UNROLL
+        for (; token != x + tokens; ++token, slot += kTilePanels * S::kLanes)
+          accumulate<1>(weights, token, slot);
       }
     }
   }
 
-  template <size_t kTokens>
-  TRIGA_INLINE static void accumulate(const Weights (&weights)[kPanelsAtOnce], const Activations* x,
-                                      float* sums) {
-    I dots[kTokens][kPanelsAtOnce] = {};
+  template <size_t kTokens, size_t kPanels>
+  TRIGA_INLINE static void accumulate(const Weights (&weights)[kPanels], const Activations* x, float* sums) {
+    I dots[kTokens][kPanels] = {};
     TRIGA_UNROLL
     for (size_t t = 0; t < kTokens; ++t) {
       TRIGA_UNROLL
       for (I& dot : dots[t]) {
-        if constexpr (Packed::kZero != 0) dot = S::splat(x[t].correction);
+        if constexpr (Packed::kZero != 0 && !kRereads) dot = S::splat(x[t].correction);
       }
     }
     S::template add_dots<Packed::kMaxCode>(dots, weights, x);
@@ -152,7 +188,9 @@ struct QuantizedMatrix {
     for (size_t t = 0; t < kTokens; ++t) {
       const F scale = S::splat(x[t].scale);
       TRIGA_UNROLL
-      for (size_t p = 0; p < kPanelsAtOnce; ++p) {
+      for (size_t p = 0; p < kPanels; ++p) {
+        if constexpr (Packed::kZero != 0 && kRereads)
+          dots[t][p] += x[t].correction;  // it had no register before
         float* slot = sums + (t * kTilePanels + p) * S::kLanes;
         F sum = S::fma(S::to_float(dots[t][p]), weights[p].scale * scale, S::load(slot));
         if constexpr (HasMinimum<Block>) sum = S::fma(weights[p].minimum, S::splat(x[t].correction), sum);

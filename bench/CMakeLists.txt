@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+
+add_executable(kernel_bench kernel_bench.cpp)
+target_link_libraries(kernel_bench PRIVATE triga_engine triga_test_support benchmark::benchmark)
+set_target_properties(kernel_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

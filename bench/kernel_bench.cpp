@@ -1,0 +1,154 @@
+// The CPU's kernels on one thread, with their data in cache: what arithmetic allows, memory aside.
+// TRIGA_CPU_ISA chooses the instruction set. `triga profile` shows the same kernels in a whole model.
+#include <array>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+#include "devices/cpu/kernel_choice.h"
+#include "engine/sampler.h"
+#include "platform/pages.h"
+#include "support/random_tensor.h"
+
+namespace triga {
+namespace {
+
+constexpr size_t kColumns = 1024;
+
+void report(benchmark::State& state, const char* unit, size_t each_iteration) {
+  state.counters[unit] = {static_cast<double>(each_iteration), benchmark::Counter::kIsIterationInvariantRate};
+}
+
+// One tile of random weights, and a chunk of tokens to multiply it by.
+class TileProduct {
+ public:
+  TileProduct(DType dtype, size_t tokens)
+      : lanes_(cpu::choose_kernels().lanes),
+        kernels_(cpu::choose_kernels().matrix(dtype)),
+        tokens_(tokens),
+        stored_(test::random_tensor(random_, dtype, {cpu::kTilePanels * lanes_, kColumns})),
+        x_(test::random_floats(random_, tokens * kColumns)),
+        panel_stride_(kernels_.panel_bytes(kColumns) + 1024),
+        packed_(cpu::kTilePanels * panel_stride_, "weights"),
+        chunk_(tokens * kernels_.token_bytes(kColumns), "activations"),
+        sums_(tokens * stored_.rows() * sizeof(float), "sums") {
+    pack();
+    prepare();
+  }
+
+  void pack() {
+    for (size_t panel = 0; panel < cpu::kTilePanels; ++panel) {
+      std::array<const std::byte*, cpu::kMaxLanes> rows{};
+      for (size_t lane = 0; lane < lanes_; ++lane)
+        rows[lane] = &stored_.bytes[(panel * lanes_ + lane) * stored_.row_bytes()];
+      kernels_.pack_panel(rows.data(), kColumns, packed_.data() + panel * panel_stride_);
+    }
+  }
+
+  void prepare() {
+    for (size_t column = 0; column < kColumns; column += cpu::kColumnSpan)
+      kernels_.prepare(x_.data(), tokens_, kColumns, column, chunk_.data());
+  }
+
+  void multiply() {
+    kernels_.multiply({packed_.data(), panel_stride_, kColumns}, chunk_.data(), tokens_,
+                      reinterpret_cast<float*>(sums_.data()));
+  }
+
+  size_t weight_bytes() const { return stored_.bytes.size(); }
+  size_t operations() const { return 2 * tokens_ * stored_.rows() * kColumns; }
+
+ private:
+  std::mt19937 random_{1};
+  size_t lanes_;
+  cpu::MatrixKernels kernels_;
+  size_t tokens_;
+  Tensor stored_;
+  std::vector<float> x_;
+  size_t panel_stride_;
+  Pages packed_;
+  Pages chunk_;
+  Pages sums_;
+};
+
+void multiply(benchmark::State& state, DType dtype) {
+  TileProduct product(dtype, state.range(0));
+  while (state.KeepRunning()) product.multiply();
+  report(state, "ops", product.operations());
+  report(state, "bytes", product.weight_bytes());
+}
+
+void pack(benchmark::State& state, DType dtype) {
+  TileProduct product(dtype, 1);
+  while (state.KeepRunning()) product.pack();
+  report(state, "bytes", product.weight_bytes());
+}
+
+// The last tokens of a sequence, for one KV head that two query heads share.
+void attend(benchmark::State& state, DType dtype) {
+  constexpr size_t kHeadDim = 128;
+  constexpr size_t kHeads = 2;
+  constexpr size_t kBlockTokens = 32;
+  constexpr size_t kLength = 512;
+  const size_t tokens = state.range(0);
+  const cpu::AttentionKernels kernels = cpu::choose_kernels().attention(dtype);
+
+  std::array<uint32_t, kLength / kBlockTokens> blocks{};
+  std::iota(blocks.begin(), blocks.end(), 0);
+  const Pages cache(byte_size(dtype, 2 * kLength * kHeadDim), "the KV cache");
+  const cpu::KvHead kv{cache.data(), cache.size() / blocks.size(), kBlockTokens, blocks.data(), kHeadDim,
+                       kHeadDim};
+  std::mt19937 random(1);
+  const std::vector<float> values = test::random_floats(random, kLength * kHeadDim);
+  kernels.store(kv, 0, kLength, values.data(), values.data(), kHeadDim);
+
+  std::vector<float> out(tokens * kHeads * kHeadDim);
+  const cpu::Queries queries{
+      values.data(), out.data(), kHeads * kHeadDim, kHeads, kLength - tokens, tokens, 0, 0.01F};
+  const Pages scratch(kernels.scratch_bytes(tokens * kHeads, kHeadDim), "scratch");
+  while (state.KeepRunning()) kernels.attend(kv, queries, scratch.data());
+  report(state, "ops", 4 * kHeads * kHeadDim * tokens * (kLength - tokens / 2));
+  report(state, "bytes", cache.size());
+}
+
+void sample(benchmark::State& state, const SamplingRules& rules) {
+  std::mt19937 random(1);
+  const std::vector<float> logits = test::random_floats(random, 151'936, 4);
+  Sampler sampler(logits.size());
+  RandomStream stream(1);
+  while (state.KeepRunning()) benchmark::DoNotOptimize(sampler.sample(logits, rules, {}, 0, stream));
+}
+
+void register_all() {
+  const auto label = [](const char* kernel, DType dtype) {
+    return kernel + ("/" + std::string(name(dtype)));
+  };
+  for (const DType dtype : kAllDTypes) {
+    benchmark::RegisterBenchmark(label("multiply", dtype).c_str(), multiply, dtype)
+        ->Arg(1)
+        ->Arg(4)
+        ->Arg(16)
+        ->Arg(cpu::kChunkTokens);
+    benchmark::RegisterBenchmark(label("pack", dtype).c_str(), pack, dtype);
+  }
+  for (const DType dtype : {DType::kF16, DType::kF32})
+    benchmark::RegisterBenchmark(label("attend", dtype).c_str(), attend, dtype)->Arg(1)->Arg(24);
+  benchmark::RegisterBenchmark("sample/greedy", sample, SamplingRules{.temperature = 0});
+  benchmark::RegisterBenchmark("sample/temperature", sample, SamplingRules{});
+  benchmark::RegisterBenchmark("sample/top_k", sample, SamplingRules{.top_k = 40});
+  benchmark::RegisterBenchmark("sample/top_p", sample, SamplingRules{.top_p = 0.9F});
+  benchmark::RegisterBenchmark("sample/min_p", sample, SamplingRules{.min_p = 0.1F});
+}
+
+}  // namespace
+}  // namespace triga
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  benchmark::AddCustomContext("isa", triga::cpu::choose_kernels().isa);
+  triga::register_all();
+  benchmark::RunSpecifiedBenchmarks();
+}
