@@ -10,6 +10,10 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512_vnni = false;  // with AVX-512 F, BW, DQ and VL
   bool avx512_bf16 = false;  // with all of those
+
+  // 64-bit ARM, where NEON is always present.
+  bool dotprod = false;
+  bool i8mm = false;  // with dotprod
 };
 
 CpuFeatures cpu_features();

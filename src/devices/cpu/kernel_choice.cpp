@@ -16,6 +16,11 @@ std::vector<const KernelTable*> runnable_kernels() {
   if (features.avx_vnni) tables.push_back(&avxvnni_kernels);
   if (features.avx512_vnni) tables.push_back(&avx512_kernels);
   if (features.avx512_bf16) tables.push_back(&avx512bf16_kernels);
+#elif defined(__aarch64__)
+  const CpuFeatures features = cpu_features();
+  tables.push_back(&neon_kernels);
+  if (features.dotprod) tables.push_back(&dotprod_kernels);
+  if (features.i8mm) tables.push_back(&i8mm_kernels);
 #endif
   return tables;
 }

@@ -116,5 +116,8 @@ extern const KernelTable avx2_kernels;
 extern const KernelTable avxvnni_kernels;
 extern const KernelTable avx512_kernels;
 extern const KernelTable avx512bf16_kernels;
+extern const KernelTable neon_kernels;
+extern const KernelTable dotprod_kernels;
+extern const KernelTable i8mm_kernels;
 
 }  // namespace triga::cpu
