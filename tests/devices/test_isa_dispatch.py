@@ -5,19 +5,17 @@ import platform
 import subprocess
 
 import pytest
+from support.kernel_objects import shared_symbols
 from support.programs import BUILD, TRIGA, helper, refusal, triga
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86 instruction sets")
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("isa", ["avx2", "avx512"])
+@pytest.mark.parametrize("isa", ["avx2", "avxvnni", "avx512", "avx512bf16"])
 def test_kernels_share_no_code_with_other_files(isa):
     """The linker could pick such a function's AVX copy for every caller."""
-    (built,) = (BUILD / "src/devices/cpu").rglob(f"{isa}.cpp.o")
-    listing = subprocess.check_output(["nm", "-C", "--defined-only", "--extern-only", built], text=True)
-    symbols = {line.split(maxsplit=2)[2] for line in listing.splitlines()}
-    assert symbols - {"DW.ref.__gxx_personality_v0"} == {f"triga::cpu::{isa}_kernels"}
+    assert shared_symbols(BUILD, isa) == {f"triga::cpu::{isa}_kernels"}
 
 
 def test_the_environment_chooses_the_kernels():
