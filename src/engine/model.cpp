@@ -18,10 +18,10 @@
 namespace triga {
 
 Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
-             std::optional<DType> weight_dtype)
+             std::optional<DType> weight_dtype, const CompileOptions& compile)
     : path_(std::move(path)),
       config_(checkpoint.config),
-      placed_(build_graph(checkpoint, weight_dtype), std::move(device)) {
+      placed_(build_graph(checkpoint, weight_dtype), std::move(device), compile) {
   // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
   std::set<const Storage*> files;
   for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
@@ -59,13 +59,20 @@ void Model::check_token_ids(std::span<const TokenId> ids) const {
   }
 }
 
+void Model::set_observer(RunObserver* observer) {
+  const std::lock_guard lock(running_);
+  placed_.set_observer(observer);
+}
+
 void Model::run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
                 float* logits) {
   const std::lock_guard lock(running_);
   placed_.run(batch, workspace, kv_blocks, kv_format, logits);
 }
 
-std::shared_ptr<Model> load_model(const LLMOptions& options) {
+std::shared_ptr<Model> load_model(const LLMOptions& options) { return load_model(options, {}); }
+
+std::shared_ptr<Model> load_model(const LLMOptions& options, const CompileOptions& compile) {
   // Every refusal that needs no files comes before a download.
   const std::optional<DType> dtype = weight_dtype(checked(options));
   std::unique_ptr<Device> device = open_device(options.parallel_config);
@@ -73,7 +80,7 @@ std::shared_ptr<Model> load_model(const LLMOptions& options) {
   const std::filesystem::path path = hub::resolve_model(options.model);
   const Stopwatch watch;
   const Checkpoint checkpoint = open_checkpoint(path, {supported_architectures(), options.weight_file});
-  auto model = std::make_shared<Model>(path, checkpoint, std::move(device), dtype);
+  auto model = std::make_shared<Model>(path, checkpoint, std::move(device), dtype, compile);
   log_debug("loaded {} ({}, {}) on {} in {:.3f} s", path.string(), checkpoint.config.architecture,
             model->describe_weights(), model->placed().device().info().description, watch.seconds());
   return model;

@@ -15,7 +15,7 @@ namespace triga {
 class Model {
  public:
   Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
-        std::optional<DType> weight_dtype);
+        std::optional<DType> weight_dtype, const CompileOptions& compile = {});
 
   const std::filesystem::path& path() const { return path_; }
   const ModelConfig& config() const { return config_; }
@@ -27,6 +27,9 @@ class Model {
   // Throws for an id outside the vocabulary.
   void check_token_ids(std::span<const TokenId> ids) const;
 
+  // It is told of every engine's runs from now on; nullptr ends that.
+  void set_observer(RunObserver* observer);
+
   // Callers on several threads take turns.
   void run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
            float* logits);
@@ -37,5 +40,7 @@ class Model {
   PlacedGraph placed_;
   std::mutex running_;
 };
+
+std::shared_ptr<Model> load_model(const LLMOptions& options, const CompileOptions& compile);
 
 }  // namespace triga

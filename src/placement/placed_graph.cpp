@@ -19,7 +19,8 @@ PlacedGraph::PlacedGraph(Graph graph, std::unique_ptr<Device> device, const Comp
 void PlacedGraph::run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks,
                       KvFormat kv_format, float* result) {
   boundary_[graph_.result().node] = result;
-  program_->run(batch, {workspace, kv_blocks, kv_format, boundary_});
+  if (observer_ != nullptr) observer_->batch_started(batch, kv_format);
+  program_->run(batch, {workspace, kv_blocks, kv_format, boundary_, observer_});
 }
 
 }  // namespace triga

@@ -26,6 +26,9 @@ class PlacedGraph {
   // Each device's id, and the share of the nodes that it runs.
   std::map<std::string, double> ran_on() const { return {{device_->info().id, 1.0}}; }
 
+  // It is told of every run from now on; nullptr ends that.
+  void set_observer(RunObserver* observer) { observer_ = observer; }
+
   // result: host memory for the graph's result.
   void run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
            float* result);
@@ -35,6 +38,7 @@ class PlacedGraph {
   std::unique_ptr<Device> device_;
   std::unique_ptr<Program> program_;
   std::vector<float*> boundary_;
+  RunObserver* observer_ = nullptr;
 };
 
 }  // namespace triga

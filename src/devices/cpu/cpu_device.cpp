@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "devices/cpu/fusion.h"
+#include "devices/cpu/measure_limits.h"
 #include "devices/cpu/step.h"
 #include "platform/cpu_features.h"
 #include "platform/resources.h"
@@ -24,12 +25,15 @@ std::unique_ptr<Step> make_step(const StepSource& source, Segment nodes) {
 // The workspace holds the planned values, then the scratch that the steps take turns to use.
 class CpuProgram final : public Program {
  public:
-  CpuProgram(const Graph& graph, Segment segment, const CompileOptions& options, const KernelTable& kernels,
-             ThreadPool& pool)
-      : graph_(graph), weights_(graph, segment, kernels, pool) {
-    const std::vector<Segment> steps = fuse(graph, segment, options.fuse);
-    plan_ = plan_memory(graph, steps);
-    for (const Segment nodes : steps) steps_.push_back(make_step({graph, weights_, kernels, pool}, nodes));
+  CpuProgram(const DeviceInfo& device, const Graph& graph, Segment segment, const CompileOptions& options,
+             const KernelTable& kernels, ThreadPool& pool)
+      : device_(device),
+        graph_(graph),
+        weights_(graph, segment, kernels, pool),
+        step_nodes_(fuse(graph, segment, options.fuse)) {
+    plan_ = plan_memory(graph, step_nodes_);
+    for (const Segment nodes : step_nodes_)
+      steps_.push_back(make_step({graph, weights_, kernels, pool}, nodes));
   }
 
   size_t workspace_bytes(size_t tokens) const override {
@@ -52,15 +56,18 @@ class CpuProgram final : public Program {
                         .kv_format = memory.kv_format,
                         .kv = memory.kv_blocks.bytes().data(),
                         .kv_block_stride = kv_block_bytes(memory.kv_format)};
-    for (const auto& step : steps_) {
-      step->run(context);
-      context.kv += step->kv_block_bytes(memory.kv_format);
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      steps_[i]->run(context);
+      context.kv += steps_[i]->kv_block_bytes(memory.kv_format);
+      if (memory.observer != nullptr) memory.observer->step_finished(device_, step_nodes_[i]);
     }
   }
 
  private:
+  const DeviceInfo& device_;
   const Graph& graph_;
   PackedWeights weights_;
+  std::vector<Segment> step_nodes_;  // for each of steps_
   MemoryPlan plan_;
   std::vector<std::unique_ptr<Step>> steps_;
 };
@@ -71,15 +78,19 @@ class CpuDevice final : public HostDevice {
       : HostDevice({"CPU", "cpu",
                     fmt::format("{}, {} kernels, {} thread{}", cpu_name(), kernels.isa, threads,
                                 threads == 1 ? "" : "s"),
-                    true}),
+                    true, kernels.isa, threads}),
         kernels_(kernels),
         pool_(threads) {}
 
   bool supports(const Node& node) const override { return !std::holds_alternative<op::Input>(node.op); }
 
+  std::optional<DeviceLimits> measure_limits() override {
+    return cpu::measure_limits(kernels_.probes, pool_);
+  }
+
   std::unique_ptr<Program> compile(const Graph& graph, Segment segment,
                                    const CompileOptions& options) override {
-    return std::make_unique<CpuProgram>(graph, segment, options, kernels_, pool_);
+    return std::make_unique<CpuProgram>(info(), graph, segment, options, kernels_, pool_);
   }
 
  private:

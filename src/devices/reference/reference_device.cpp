@@ -10,7 +10,8 @@ namespace {
 
 class ReferenceProgram final : public Program {
  public:
-  ReferenceProgram(const Graph& graph, Segment segment) : graph_(graph), segment_(segment) {
+  ReferenceProgram(const DeviceInfo& device, const Graph& graph, Segment segment)
+      : device_(device), graph_(graph), segment_(segment) {
     std::vector<Segment> steps;
     for (size_t node = segment.begin; node < segment.end; ++node) steps.push_back({node, node + 1});
     plan_ = plan_memory(graph, steps);
@@ -33,10 +34,12 @@ class ReferenceProgram final : public Program {
     for (size_t node = segment_.begin; node < segment_.end; ++node) {
       reference::evaluate(graph_, {node}, batch, values, kv);
       kv.first_block += reference::kv_block_bytes(graph_.nodes[node], kv.format);
+      if (memory.observer != nullptr) memory.observer->step_finished(device_, {node, node + 1});
     }
   }
 
  private:
+  const DeviceInfo& device_;
   const Graph& graph_;
   Segment segment_;
   MemoryPlan plan_;
@@ -45,12 +48,13 @@ class ReferenceProgram final : public Program {
 class ReferenceDevice final : public HostDevice {
  public:
   ReferenceDevice()
-      : HostDevice({"REFERENCE", "reference", "plain scalar code with sums in double; slow", true}) {}
+      : HostDevice(
+            {"REFERENCE", "reference", "plain scalar code with sums in double; slow", true, "scalar"}) {}
 
   bool supports(const Node& node) const override { return !std::holds_alternative<op::Input>(node.op); }
 
   std::unique_ptr<Program> compile(const Graph& graph, Segment segment, const CompileOptions&) override {
-    return std::make_unique<ReferenceProgram>(graph, segment);
+    return std::make_unique<ReferenceProgram>(info(), graph, segment);
   }
 };
 
