@@ -43,6 +43,7 @@ class Parser {
     add_tokenize();
     add_score();
     add_bench();
+    add_profile();
     add_devices();
     add_pull();
     add_list();
@@ -134,19 +135,26 @@ class Parser {
 
   void add_bench() {
     CLI::App& command = add_command("bench", "Measure the speed of prefill and decode");
-    BenchPlan& plan = bench_.plan;
     declare_model(command, bench_.options);
-    declare_count(command, "-p", plan.prompt_tokens, 0, "Tokens to prefill; 0 skips it");
-    declare_count(command, "-n", plan.decode_tokens, 0, "Tokens to decode; 0 skips it");
-    declare_count(command, "--depth", plan.depth, 0, "Tokens already in each sequence");
-    declare_count(command, "--parallel", plan.sequences, 1, "Sequences at once");
-    declare_count(command, "-r", plan.repetitions, 1, "Repetitions");
+    declare_workload(command, bench_.plan, bench_.strict);
+    declare_count(command, "-r", bench_.plan.repetitions, 1, "Repetitions");
     declare_loading(command, bench_.options);
     command.callback([this] {
-      if (bench_.plan.prompt_tokens == 0 && bench_.plan.decode_tokens == 0) {
-        throw UsageError("-p and -n are both 0, which leaves nothing to measure");
-      }
+      check_workload(bench_.plan);
       result_.command = bench_;
+    });
+  }
+
+  void add_profile() {
+    CLI::App& command = add_command("profile", "Show where the time goes, beside this machine's limits");
+    declare_model(command, profile_.options);
+    declare_workload(command, profile_.plan, profile_.strict);
+    command.add_flag("--no-fusion", profile_.no_fusion, "Run and time each node apart");
+    declare_text(command, "--trace", profile_.trace_file, "Write a Chrome trace")->type_name("FILE");
+    declare_loading(command, profile_.options);
+    command.callback([this] {
+      check_workload(profile_.plan);
+      result_.command = profile_;
     });
   }
 
@@ -193,6 +201,7 @@ class Parser {
   TokenizeCommand tokenize_;
   ScoreCommand score_;
   BenchCommand bench_;
+  ProfileCommand profile_;
   PullCommand pull_;
   RemoveCommand remove_;
 };

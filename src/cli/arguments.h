@@ -71,12 +71,21 @@ struct ScoreCommand {
 struct BenchCommand {
   LLMOptions options;
   BenchPlan plan;
+  bool strict = false;
+};
+
+struct ProfileCommand {
+  LLMOptions options;
+  BenchPlan plan;
+  bool strict = false;
+  bool no_fusion = false;
+  std::optional<std::string> trace_file;
 };
 
 struct DevicesCommand {};
 
 using Command = std::variant<PrintText, InferCommand, TokenizeCommand, ScoreCommand, BenchCommand,
-                             DevicesCommand, PullCommand, ListCommand, RemoveCommand>;
+                             ProfileCommand, DevicesCommand, PullCommand, ListCommand, RemoveCommand>;
 
 struct Arguments {
   CommonOptions common;

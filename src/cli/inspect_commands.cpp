@@ -11,6 +11,7 @@
 #include "cli/npy_file.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
+#include "diagnose/governor_check.h"
 #include "diagnose/score.h"
 #include "engine/prompt_encoder.h"
 #include "placement/device_choice.h"
@@ -91,6 +92,7 @@ void run(const ScoreCommand& command, const CommonOptions& options) {
 
 void run(const BenchCommand& command, const CommonOptions& options) {
   const BenchPlan& plan = command.plan;
+  check_governors(command.strict);
   const Loaded loaded = load(sized_for(plan, command.options), options, /*needs_tokenizer=*/false);
   const BenchSpeeds speeds = run_bench(loaded.args, plan);
   if (options.json) {

@@ -13,7 +13,8 @@
 
 namespace triga::cli {
 
-Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer) {
+Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer,
+            const CompileOptions& compile) {
   // A mistyped option should not wait for a download.
   try {
     checked(options);
@@ -24,9 +25,9 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
   options.model = hub::resolve_model(options.model, {make_progress_bar(common)}).string();
 
   const Stopwatch watch;
-  EngineArgs args =
-      EngineArgs{.options = std::move(options), .skip_tokenizer_init = !needs_tokenizer}.completed();
-  return {std::move(args), watch.seconds()};
+  EngineArgs args{.options = std::move(options), .skip_tokenizer_init = !needs_tokenizer};
+  args.model = load_model(args.options, compile);
+  return {args.completed(), watch.seconds()};
 }
 
 std::string describe_run(const EngineArgs& args) {
@@ -36,8 +37,11 @@ std::string describe_run(const EngineArgs& args) {
 }
 
 void add_run(Json& result, const EngineArgs& args) {
+  const DeviceInfo& device = args.model->placed().device().info();
   result["ran_on"] = args.model->placed().ran_on();
-  result["device"] = args.model->placed().device().info().description;
+  result["device"] = device.description;
+  result["isa"] = device.isa;
+  result["threads"] = device.threads;
   result["weights"] = args.model->describe_weights();
   result["kv_dtype"] = args.options.kv_dtype;
 }

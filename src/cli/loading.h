@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "cli/arguments.h"
+#include "devices/device.h"
 #include "triga/engine_args.h"
 
 namespace triga::cli {
@@ -15,12 +16,13 @@ struct Loaded {
 };
 
 // Pulls the model if need be, with a progress bar.
-Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer);
+Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer,
+            const CompileOptions& compile = {});
 
 // Such as "CPU (AMD Ryzen 7 7840U, avx512 kernels, 8 threads), q4_0 weights, f16 KV cache".
 std::string describe_run(const EngineArgs& args);
 
-// Adds ran_on, device, weights and kv_dtype.
+// Adds ran_on, device, isa, threads, weights and kv_dtype.
 void add_run(Json& result, const EngineArgs& args);
 
 }  // namespace triga::cli

@@ -6,6 +6,7 @@
 #include "cli/infer_command.h"
 #include "cli/inspect_commands.h"
 #include "cli/output.h"
+#include "cli/profile_command.h"
 #include "cli/store_commands.h"
 
 namespace triga::cli {

@@ -129,6 +129,21 @@ inline void check_input(const Input& input) {
     throw UsageError("--no-bos is for plain text: in a chat, the template writes BOS");
 }
 
+inline void declare_workload(CLI::App& command, BenchPlan& plan, bool& strict) {
+  declare_count(command, "-p", plan.prompt_tokens, 0, "Tokens to prefill; 0 skips it");
+  declare_count(command, "-n", plan.decode_tokens, 0, "Tokens to decode; 0 skips it");
+  declare_count(command, "--depth", plan.depth, 0, "Tokens already in each sequence");
+  declare_count(command, "--parallel", plan.sequences, 1, "Sequences at once");
+  command.add_flag("--strict", strict,
+                   "Refuse to run unless the CPU and memory governors are \"performance\"");
+}
+
+inline void check_workload(const BenchPlan& plan) {
+  if (plan.prompt_tokens == 0 && plan.decode_tokens == 0) {
+    throw UsageError("-p and -n are both 0, which leaves nothing to measure");
+  }
+}
+
 inline void declare_sampling(CLI::App& command, SamplingParams& params) {
   for (CLI::Option* option : {
            declare_count(command, "--max-tokens", params.max_tokens, 0,

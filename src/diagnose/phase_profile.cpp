@@ -1,0 +1,31 @@
+#include "diagnose/phase_profile.h"
+
+#include <algorithm>
+
+namespace triga {
+
+Cost& Cost::operator+=(const Cost& other) {
+  calls += other.calls;
+  seconds += other.seconds;
+  work += other.work;
+  return *this;
+}
+
+Cost PhaseProfile::model() const {
+  Cost total;
+  for (const StepCost& step : steps) total += step.cost;
+  return total;
+}
+
+std::vector<NamedCost> PhaseProfile::by(std::string StepCost::* field) const {
+  std::vector<NamedCost> sums;
+  for (const StepCost& step : steps) {
+    auto sum = std::ranges::find(sums, step.*field, &NamedCost::name);
+    if (sum == sums.end()) sum = sums.insert(sum, {step.*field, {}});
+    sum->cost += step.cost;
+  }
+  std::ranges::sort(sums, std::greater(), [](const NamedCost& sum) { return sum.cost.seconds; });
+  return sums;
+}
+
+}  // namespace triga

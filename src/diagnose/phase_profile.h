@@ -1,0 +1,74 @@
+// Where the time of a prefill or of a decode went. Times are seconds.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/work.h"
+
+namespace triga {
+
+struct Cost {
+  size_t calls = 0;
+  double seconds = 0;
+  Work work;
+
+  Cost& operator+=(const Cost& other);
+};
+
+// What a device runs as one: a node, or a few that it fused.
+struct StepCost {
+  std::string name;  // such as "layers.3.mlp.gate_proj+up_proj+act"
+  std::string op;    // such as "linear+linear+swiglu"
+  std::string device;
+  std::vector<std::string> nodes;
+  Cost cost;
+};
+
+struct NamedCost {
+  std::string name;
+  Cost cost;
+};
+
+// Its start counts from the start of the profile.
+struct Interval {
+  double start = 0;
+  double seconds = 0;
+};
+
+// Every call, in order. A deque grows without stopping to move what it holds.
+struct Timeline {
+  struct StepCall {
+    size_t step;  // in PhaseProfile::steps
+    Interval interval;
+  };
+  struct EngineCall {
+    std::string_view name;  // a literal
+    Interval interval;
+  };
+
+  std::deque<StepCall> steps;
+  std::deque<EngineCall> engine;
+};
+
+struct PhaseProfile {
+  std::string name;  // "prefill" or "decode"
+  size_t tokens = 0;
+  size_t batches = 0;
+  Interval interval;  // by the wall clock
+  // Empty if the phase did not go through the engine.
+  std::optional<double> schedule_time;
+  std::optional<double> sample_time;
+  std::vector<StepCost> steps;  // in the order run
+  Timeline timeline;            // empty unless asked for
+
+  // All of the steps together.
+  Cost model() const;
+  // The steps summed by one of their fields, such as &StepCost::op; the slowest first.
+  std::vector<NamedCost> by(std::string StepCost::* field) const;
+};
+
+}  // namespace triga

@@ -1,0 +1,24 @@
+// Runs a benchmark's workload once, through the engine, and times every step of it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "devices/device.h"
+#include "diagnose/bench.h"
+#include "diagnose/phase_profile.h"
+
+namespace triga {
+
+struct Profile {
+  std::vector<PhaseProfile> phases;  // prefill, then decode; without one that is skipped
+  std::optional<DeviceLimits> limits;
+};
+
+// As sized_for(), with room for the tokens that the engine samples.
+LLMOptions sized_for_profile(BenchPlan plan, const LLMOptions& options);
+
+// `args` is completed, from options sized for the profile. The plan's repetitions are ignored.
+Profile run_profile(const EngineArgs& args, const BenchPlan& plan, bool keep_timeline);
+
+}  // namespace triga

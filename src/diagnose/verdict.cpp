@@ -1,0 +1,39 @@
+#include "diagnose/verdict.h"
+
+#include <fmt/core.h>
+
+namespace triga {
+namespace {
+
+double arithmetic_seconds(const Work& work, const DeviceLimits& limits) {
+  return work.int8_operations / limits.int8_peak + work.bf16_operations / limits.bf16_peak +
+         work.f32_operations / limits.f32_peak;
+}
+
+std::string in_billions(double rate) { return fmt::format("{:.{}f}", rate / 1e9, rate < 10e9 ? 1 : 0); }
+
+}  // namespace
+
+Verdict judge(const Cost& cost, const DeviceLimits& limits) {
+  if (cost.seconds == 0) return {};
+  return {cost.work.bytes() / limits.bandwidth / cost.seconds,
+          arithmetic_seconds(cost.work, limits) / cost.seconds};
+}
+
+std::string describe_verdict(const PhaseProfile& phase, const DeviceLimits& limits) {
+  const Cost model = phase.model();
+  const Verdict verdict = judge(model, limits);
+  const bool by_memory = verdict.bound_by_memory();
+  const double limit =
+      by_memory ? limits.bandwidth : model.work.operations() / arithmetic_seconds(model.work, limits);
+  std::string text =
+      fmt::format("{}: bound by {}, {:.0f}% of {} {}", phase.name, by_memory ? "memory" : "arithmetic",
+                  100 * verdict.share(), in_billions(limit), by_memory ? "GB/s" : "GOP/s");
+  if (verdict.share() <= 1) return text;
+  if (by_memory && model.work.bytes() / phase.batches <= limits.cache_bytes)
+    return text + ". That is over 100% because the model fits in the cache, which is faster than memory";
+  return text + fmt::format(". That is over 100%: {}the machine was busier while its limits were measured",
+                            by_memory ? "part of the model stayed in the cache, or " : "");
+}
+
+}  // namespace triga

@@ -1,0 +1,25 @@
+// Which of a device's limits bounds some work, and how near to it a run came.
+#pragma once
+
+#include <string>
+
+#include "devices/device.h"
+#include "diagnose/phase_profile.h"
+
+namespace triga {
+
+// Each share is the time that the work would take at that limit, over the time that it took.
+struct Verdict {
+  double memory_share = 0;
+  double arithmetic_share = 0;  // with each type of operation at its own peak
+
+  bool bound_by_memory() const { return memory_share >= arithmetic_share; }
+  double share() const { return bound_by_memory() ? memory_share : arithmetic_share; }
+};
+
+Verdict judge(const Cost& cost, const DeviceLimits& limits);
+
+// Such as "decode: bound by memory, 91% of 22 GB/s". Past 100% it goes on to say why.
+std::string describe_verdict(const PhaseProfile& phase, const DeviceLimits& limits);
+
+}  // namespace triga
