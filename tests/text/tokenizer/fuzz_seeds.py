@@ -1,4 +1,4 @@
-"""Writes first inputs for tokenizer_fuzz into tokenizer/ in the folder named. Run it with PYTHONPATH=tests."""
+"""Writes first inputs for tokenizer_fuzz into FOLDER/tokenizer. Run it with PYTHONPATH=tests."""
 
 import json
 import sys
