@@ -11,10 +11,7 @@ int main(int argc, char** argv) {
   try {
     triga::LLM llm(argv[1]);
     llm.chat({{"user", argv[2]}}, {.temperature = 0, .max_tokens = 200},
-             [](const triga::CompletionDelta& delta) {
-               std::cout << delta.text << std::flush;
-               return true;
-             });
+             [](const triga::CompletionDelta& delta) { std::cout << delta.text << std::flush; });
     std::cout << '\n';
   } catch (const triga::Error& error) {
     std::cerr << "error: " << error.what() << '\n';

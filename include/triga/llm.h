@@ -1,10 +1,16 @@
 // The way in. It brings all that a program needs, and docs/cpp-api.md is its manual.
 #pragma once
 
+#include <concepts>
+#include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "triga/error.h"
@@ -16,9 +22,33 @@
 
 namespace triga {
 
-// Called on the generating thread for each token; request_id is the prompt's index in the batch. Returning
-// false ends that answer. If it throws, the whole call ends and the LLM stays usable.
-using CompletionStreamCallback = std::function<bool(const CompletionDelta& delta)>;
+// Any callable that takes a CompletionDelta. It is called on the generating thread for each token, with
+// request_id as the prompt's index in the batch. It may return a bool, and false ends that answer. If it
+// throws, the whole call ends and the LLM stays usable.
+class CompletionStreamCallback {
+ public:
+  CompletionStreamCallback() = default;
+  CompletionStreamCallback(std::nullptr_t) {}
+
+  template <std::invocable<const CompletionDelta&> Function>
+    requires(!std::same_as<Function, CompletionStreamCallback>)
+  CompletionStreamCallback(Function function)
+      : function_(Stored<std::invoke_result_t<Function&, const CompletionDelta&>>(std::move(function))) {}
+
+  // Whether the answer is to go on.
+  bool operator()(const CompletionDelta& delta) const {
+    if (const auto* deciding = std::get_if<Stored<bool>>(&function_)) return !*deciding || (*deciding)(delta);
+    if (const auto& watching = std::get<Stored<void>>(function_)) watching(delta);
+    return true;
+  }
+
+ private:
+  template <class Result>
+  using Stored =
+      std::function<std::conditional_t<std::is_void_v<Result>, void, bool>(const CompletionDelta&)>;
+
+  std::variant<Stored<void>, Stored<bool>> function_;
+};
 
 // A loaded model. Move-only, and for one thread at a time. Bad input throws Error.
 class TRIGA_API LLM {
@@ -38,6 +68,9 @@ class TRIGA_API LLM {
   std::vector<RequestOutput> generate(std::span<const Prompt> prompts, const SamplingParams& params = {},
                                       const CompletionStreamCallback& on_delta = {});
   std::vector<RequestOutput> generate(const std::vector<std::string>& prompts,
+                                      const SamplingParams& params = {},
+                                      const CompletionStreamCallback& on_delta = {});
+  std::vector<RequestOutput> generate(std::initializer_list<Prompt> prompts,
                                       const SamplingParams& params = {},
                                       const CompletionStreamCallback& on_delta = {});
 

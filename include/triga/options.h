@@ -17,8 +17,8 @@ struct ParallelConfig {
 };
 
 struct SchedulerConfig {
-  // The tokens in one step; by default 512. Running requests take one each, and prompts share the rest, so
-  // this is the prefill budget: a longer prompt goes in chunks.
+  // The tokens in one step; by default 512, or fewer for a wide model. Running requests take one each, and
+  // prompts share the rest, so this is the prefill budget: a longer prompt goes in chunks.
   size_t max_num_batched_tokens = 0;
 };
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "triga/error.h"
 #include "triga/token.h"
 
 namespace triga {
@@ -65,6 +66,7 @@ struct CompletionDelta {
 
   std::optional<FinishReason> finish_reason;  // set in a request's last delta
   std::string_view error;                     // for kError
+  std::optional<ErrorKind> error_kind;        // likewise
   GenerationProfile profile;                  // so far
 };
 
@@ -73,7 +75,8 @@ struct CompletionOutput {
   std::vector<TokenId> token_ids;
   std::vector<std::vector<TokenLogprob>> logprobs;  // if asked for: for each token, as in CompletionDelta
   FinishReason finish_reason = FinishReason::kStop;
-  std::string error;  // for kError
+  std::string error;                    // for kError
+  std::optional<ErrorKind> error_kind;  // likewise
 };
 
 struct RequestOutput {

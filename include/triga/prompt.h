@@ -1,7 +1,9 @@
 #pragma once
 
+#include <initializer_list>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "triga/export.h"
@@ -21,7 +23,9 @@ class TRIGA_API Prompt {
   // tokenizer calls for it.
   Prompt(std::string text);
   Prompt(const char* text);
+  Prompt(std::string_view text);
   Prompt(std::vector<TokenId> token_ids);
+  Prompt(std::initializer_list<TokenId> token_ids);
 
   static Prompt without_bos(std::string text);
 

@@ -12,7 +12,8 @@ namespace triga {
 
 // Penalties apply first, then temperature, top-k, top-p and min-p.
 struct SamplingParams {
-  // Left empty, these five are what the model's makers recommend, or else have no effect.
+  // Left empty, these five are what the model's makers recommend, or else have no effect. If neither
+  // sets any of the first four, temperature is 0.7 and min_p is 0.1.
   std::optional<float> temperature;  // 0 is greedy
   std::optional<int> top_k;          // 0 or -1 keeps all
   std::optional<float> top_p;        // above 0, up to 1

@@ -35,9 +35,11 @@ class TRIGA_API Scheduler {
   Scheduler(Scheduler&&) noexcept;
   Scheduler& operator=(Scheduler&&) noexcept;
 
-  // Returns how many tokens may be appended: max_tokens, or what the context leaves. With max_tokens 0 the
-  // prompt is scored: every token of it gets logits. Throws kContextOverflow if it does not fit.
-  size_t add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens);
+  // Returns how many tokens may be generated: max_tokens, or what the context leaves if that is less or
+  // max_tokens is 0. Throws kContextOverflow if the prompt does not fit.
+  size_t add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens = 0);
+  // Every token of the prompt gets logits, and none may be appended.
+  void add_scoring(RequestId id, std::vector<TokenId> prompt);
   // Frees its blocks. An unknown id is ignored.
   void remove(RequestId id);
 

@@ -10,10 +10,7 @@ namespace triga::cli {
 
 CompletionOutput stream_answer(LLMEngine& engine, const Prompt& prompt, const SamplingParams& params,
                                const CommonOptions& options, const std::function<bool()>& cancelled) {
-  const auto show = [](const CompletionDelta& delta) {
-    print(delta.text);
-    return true;
-  };
+  const auto show = [](const CompletionDelta& delta) { print(delta.text); };
   Generation generation = generate_all(engine, {&prompt, 1}, params, show, cancelled);
   if (const CompletionOutput& shown = generation.outputs[0].outputs[0];
       !shown.token_ids.empty() && !shown.text.ends_with('\n'))

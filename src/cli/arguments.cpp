@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/model_options.h"
+#include "engine/options.h"
 #include "platform/files.h"
 
 namespace triga::cli {
@@ -60,6 +61,12 @@ class Parser {
       if (app_.get_subcommands().empty() && !app_.remaining().empty()) {
         throw UsageError(
             fmt::format("{} is not a command. {}", quote(app_.remaining().front()), help_hint()));
+      }
+      if (const auto extra = app_.remaining(true);
+          !extra.empty() && error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError)) {
+        const bool is_prompt = app_.got_subcommand("infer") && !extra.front().starts_with('-');
+        throw UsageError(fmt::format("{} was not expected.{} {}", quote(extra.front()),
+                                     is_prompt ? " A prompt goes after -p, in quotes." : "", help_hint()));
       }
       throw UsageError(fmt::format("{}. {}", error.what(), help_hint()));
     }
@@ -145,6 +152,12 @@ class Parser {
     command.callback([this] {
       if (bench_.plan.prompt_tokens == 0 && bench_.plan.decode_tokens == 0) {
         throw UsageError("-p and -n are both 0, which leaves nothing to measure");
+      }
+      if (bench_.plan.sequences > kMaxNumSeqs)
+        throw UsageError(fmt::format("--parallel may be at most {}", kMaxNumSeqs));
+      const size_t tokens = std::max(bench_.plan.prompt_tokens, bench_.plan.decode_tokens);
+      if (tokens > kMaxModelLen || bench_.plan.depth > kMaxModelLen - tokens) {
+        throw UsageError(fmt::format("--depth with -p or -n may be at most {} tokens", kMaxModelLen));
       }
       result_.command = bench_;
     });

@@ -28,8 +28,13 @@ std::optional<std::string> read_message(LineEditor& editor, InterruptFlag& inter
       return interrupt.take() ? std::optional<std::string>("") : std::nullopt;
     }
     message += *line;
-    if (!line->ends_with('\\')) return message;
-    message.back() = '\n';
+    if (input_is_waiting()) {  // the lines of a paste are one message
+      message += '\n';
+    } else if (line->ends_with('\\')) {
+      message.back() = '\n';
+    } else {
+      return message;
+    }
   }
 }
 

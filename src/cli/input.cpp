@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/utf8.h"
 #include "platform/files.h"
 #include "platform/terminal.h"
@@ -59,7 +60,13 @@ Prompt read_prompt(const Input& input) {
   if (input.ids_file) return read_ids(*input.ids_file);
   if (input.messages_file) {
     const std::string request = read_input(*input.messages_file);
-    parse_json(request, display_name(*input.messages_file));  // so that an error names the file
+    const std::string name = display_name(*input.messages_file);
+    const Json parsed = parse_json(request, name);
+    for (const char* key :
+         {"max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "stop", "response_format"}) {
+      if (find_member(parsed, key) != nullptr)
+        log_warning("{}: \"{}\" is ignored. Only the prompt is read from it.", name, key);
+    }
     return Prompt::chat_json(request);
   }
   std::string text = read_text(input);

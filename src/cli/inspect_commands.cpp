@@ -65,14 +65,15 @@ void run(const ScoreCommand& command, const CommonOptions& options) {
   const std::string chat_template = read_chat_template(command.input);
   const Loaded loaded = load(command.options, options, /*needs_tokenizer=*/prompt.has_value());
   if (prompt)
-    ids = PromptEncoder(loaded.args.options.model, loaded.args.tokenizer, chat_template).encode(*prompt).ids;
+    ids = PromptEncoder(loaded.args.options.model, loaded.args.tokenizer, chat_template)
+              .encode(*prompt, loaded.args.options.max_model_len)
+              .ids;
 
   EngineCore engine(loaded.args);
-  std::optional<NpyFile> file;  // made late, so that a refused prompt leaves an older file alone
+  std::optional<NpyFile> file;
+  if (command.logits_file) file.emplace(expand_user(*command.logits_file), ids.size(), engine.vocab_size());
   const Stopwatch watch;
   const std::optional<double> perplexity = score(engine, ids, [&](std::span<const float> logits) {
-    if (command.logits_file && !file)
-      file.emplace(expand_user(*command.logits_file), ids.size(), engine.vocab_size());
     if (file) file->append(logits);
   });
   if (options.verbose)

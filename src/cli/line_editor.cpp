@@ -39,6 +39,7 @@ LineEditor::LineEditor() {
   el_set(editor, EL_SIGNAL, 1);  // restores the terminal around a signal, and follows its size
   el_set(editor, EL_BIND, "\\e[3~", "ed-delete-next-char", nullptr);
   el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", nullptr);
+  el_set(editor, EL_BIND, "^I", "ed-insert", nullptr);
   el_source(editor, nullptr);
 }
 

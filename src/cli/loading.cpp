@@ -14,6 +14,7 @@
 namespace triga::cli {
 
 Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer) {
+  if (options.max_num_seqs == 0) options.max_num_seqs = 1;
   // A mistyped option should not wait for a download.
   try {
     checked(options);

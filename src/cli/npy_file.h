@@ -6,10 +6,12 @@
 
 namespace triga::cli {
 
-// Writes an f32 matrix in NumPy's format, some rows at a time. A file that was cut short does not load.
+// Writes an f32 matrix in NumPy's format, some rows at a time. An older file stays until the last row is
+// written.
 class NpyFile {
  public:
   NpyFile(std::filesystem::path path, size_t rows, size_t columns);
+  ~NpyFile();
 
   void append(std::span<const float> values);
 
@@ -17,7 +19,9 @@ class NpyFile {
   void write(const char* bytes, size_t size);
 
   std::filesystem::path path_;
+  std::filesystem::path draft_;  // path_ itself, if that is a pipe, a device or a link
   std::ofstream stream_;
+  size_t values_left_;
 };
 
 }  // namespace triga::cli

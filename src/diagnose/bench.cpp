@@ -84,7 +84,7 @@ LLMOptions sized_for(const BenchPlan& plan, LLMOptions options) {
   options = checked(options);
   options.kv_num_blocks = plan.sequences * ceil_div(options.max_model_len, options.block_size_tokens);
   size_t& step_tokens = options.scheduler_config.max_num_batched_tokens;
-  step_tokens = std::max(step_tokens, plan.sequences);
+  if (step_tokens != 0) step_tokens = std::max(step_tokens, plan.sequences);
   return options;
 }
 

@@ -16,7 +16,7 @@ std::optional<double> score(EngineCore& engine, const std::vector<TokenId>& ids,
   size_t next = 1;
   while (engine.has_unfinished_requests()) {
     for (const CompletionDelta& delta : engine.step()) {
-      if (delta.finish_reason == FinishReason::kError) fail(ErrorKind::kNumeric, "{}", delta.error);
+      if (delta.error_kind) fail(*delta.error_kind, "{}", delta.error);
       if (sink) sink(delta.prompt_logits);
       for (size_t at = 0; at < delta.prompt_logits.size() && next < ids.size(); at += vocabulary) {
         const std::span<const float> row = delta.prompt_logits.subspan(at, vocabulary);

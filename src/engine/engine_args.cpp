@@ -18,6 +18,7 @@ EngineArgs EngineArgs::completed() const {
   if (!args.model && kv_cache) args.model = kv_cache->model();
   if (!args.model && workspace) args.model = workspace->model();
   if (!args.model) args.model = load_model(sizes);
+  args.model->report_in(sizes);
   if (!tokenizer && !skip_tokenizer_init) args.tokenizer = read_tokenizer(args.model->path());
 
   if (!workspace) args.workspace = make_workspace(args.model, sizes);

@@ -17,10 +17,12 @@
 namespace triga {
 namespace {
 
-constexpr std::string_view kNotFinite =
-    "the model's logits are not finite. Its weights may be damaged, or its keys and values may overflow an "
-    "f16 "
-    "KV cache; if so, use the KV dtype f32.";
+std::string_view explain_non_finite(const LLMOptions& options) {
+  if (options.kv_dtype == "f32") return "the model's logits are not finite. Its weights may be damaged.";
+  return "the model's logits are not finite. Its weights may be damaged, or its keys and values may overflow "
+         "an "
+         "f16 KV cache; if so, use the KV dtype f32.";
+}
 
 uint64_t random_seed() {
   std::random_device source;
@@ -106,7 +108,11 @@ class EngineCore::Impl {
   RequestId add(std::vector<TokenId> prompt, Request request) {
     args.model->check_token_ids(prompt);
     request.profile.prompt_tokens = prompt.size();
-    request.max_tokens = scheduler.add(next_id_, std::move(prompt), request.max_tokens);
+    if (request.max_tokens == 0) {
+      scheduler.add_scoring(next_id_, std::move(prompt));
+    } else {
+      request.max_tokens = scheduler.add(next_id_, std::move(prompt), request.max_tokens);
+    }
     requests_.emplace(next_id_, std::move(request));
     return next_id_++;
   }
@@ -123,7 +129,8 @@ class EngineCore::Impl {
     CompletionDelta delta{.request_id = sequence.request_id};
     if (!all_finite(logits)) {
       delta.finish_reason = FinishReason::kError;
-      delta.error = kNotFinite;
+      delta.error = explain_non_finite(args.options);
+      delta.error_kind = ErrorKind::kNumeric;
     } else if (request.max_tokens == 0) {
       delta.prompt_logits = logits;
       if (sequence.tokens.size() == request.profile.prompt_tokens)

@@ -11,6 +11,16 @@
 namespace triga {
 namespace {
 
+RequestId submit(LLMEngine& engine, std::span<const Prompt> prompts, size_t index,
+                 const SamplingParams& params) {
+  try {
+    return engine.add_request(prompts[index], params);
+  } catch (const Error& error) {
+    if (prompts.size() == 1) throw;
+    fail(error.kind(), "prompt {} of the batch: {}", index, error.what());
+  }
+}
+
 void record(const CompletionDelta& delta, RequestOutput& request) {
   CompletionOutput& answer = request.outputs[0];
   answer.text += delta.text;
@@ -18,6 +28,7 @@ void record(const CompletionDelta& delta, RequestOutput& request) {
   if (!delta.logprobs.empty()) answer.logprobs.emplace_back(delta.logprobs.begin(), delta.logprobs.end());
   if (delta.finish_reason) answer.finish_reason = *delta.finish_reason;
   answer.error = delta.error;
+  answer.error_kind = delta.error_kind;
   request.profile = delta.profile;
 }
 
@@ -33,8 +44,8 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
   const ScopeExit abort_the_rest([&] {
     for (const auto& [id, index] : index_of) engine.abort_request(id);
   });
-  for (const Prompt& prompt : prompts) {
-    const RequestId id = engine.add_request(prompt, params);
+  while (generation.outputs.size() < prompts.size()) {
+    const RequestId id = submit(engine, prompts, generation.outputs.size(), params);
     index_of[id] = generation.outputs.size();
     const std::span<const TokenId> ids = engine.prompt_token_ids(id);
     generation.outputs.push_back(
@@ -56,7 +67,7 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
       }
       const RequestId id = std::exchange(delta.request_id, index_of.at(delta.request_id));
       record(delta, generation.outputs[delta.request_id]);
-      if (on_delta && !on_delta(delta)) engine.abort_request(id);
+      if (!on_delta(delta)) engine.abort_request(id);
     }
   }
   set_speeds(total, first_tokens);
@@ -66,7 +77,7 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
 
 RequestOutput only_output(std::vector<RequestOutput> outputs) {
   const CompletionOutput& answer = outputs[0].outputs[0];
-  if (answer.finish_reason == FinishReason::kError) throw Error(ErrorKind::kNumeric, answer.error);
+  if (answer.error_kind) throw Error(*answer.error_kind, answer.error);
   return std::move(outputs[0]);
 }
 

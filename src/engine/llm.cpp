@@ -62,6 +62,11 @@ std::vector<RequestOutput> LLM::generate(const std::vector<std::string>& prompts
   return generate(std::vector<Prompt>(prompts.begin(), prompts.end()), params, on_delta);
 }
 
+std::vector<RequestOutput> LLM::generate(std::initializer_list<Prompt> prompts, const SamplingParams& params,
+                                         const CompletionStreamCallback& on_delta) {
+  return generate(std::span(prompts.begin(), prompts.size()), params, on_delta);
+}
+
 RequestOutput LLM::chat(const std::vector<ChatMessage>& messages, const SamplingParams& params,
                         const CompletionStreamCallback& on_delta) {
   return generate(Prompt::chat(messages), params, on_delta);

@@ -34,7 +34,7 @@ class LLMEngine::Impl {
     const Stopwatch watch;
     const Tokenizer& tokenizer = encoder_.tokenizer();
     StopStrings stops(std::exchange(params.stop, {}), tokenizer.max_token_bytes());
-    EncodedPrompt encoded = encoder_.encode(prompt);
+    EncodedPrompt encoded = encoder_.encode(prompt, core.options().max_model_len);
     const auto start =
         encoded.rendered_chat ? StreamDecoder::Start::kNewText : StreamDecoder::Start::kContinuation;
     const double encode_time = watch.seconds();

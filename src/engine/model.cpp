@@ -18,14 +18,22 @@
 namespace triga {
 
 Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
-             std::optional<DType> weight_dtype)
+             const LLMOptions& options)
     : path_(std::move(path)),
+      options_(options),
       config_(checkpoint.config),
-      placed_(build_graph(checkpoint, weight_dtype), std::move(device)) {
+      placed_(build_graph(checkpoint, weight_dtype(options)), std::move(device)) {
   // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
   std::set<const Storage*> files;
   for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
   for (const Storage* file : files) file->evict(file->bytes());
+}
+
+void Model::report_in(LLMOptions& options) const {
+  options.model = options_.model;
+  options.parallel_config = options_.parallel_config;
+  options.weight_file = options_.weight_file;
+  options.weight_dtype = options_.weight_dtype;
 }
 
 std::string Model::describe_weights() const {
@@ -67,13 +75,13 @@ void Model::run(const Batch& batch, const Buffer& workspace, const Buffer& kv_bl
 
 std::shared_ptr<Model> load_model(const LLMOptions& options) {
   // Every refusal that needs no files comes before a download.
-  const std::optional<DType> dtype = weight_dtype(checked(options));
-  std::unique_ptr<Device> device = open_device(options.parallel_config);
+  const LLMOptions settled = checked(options);
+  std::unique_ptr<Device> device = open_device(settled.parallel_config);
 
   const std::filesystem::path path = hub::resolve_model(options.model);
   const Stopwatch watch;
   const Checkpoint checkpoint = open_checkpoint(path, {supported_architectures(), options.weight_file});
-  auto model = std::make_shared<Model>(path, checkpoint, std::move(device), dtype);
+  auto model = std::make_shared<Model>(absolute(path), checkpoint, std::move(device), settled);
   log_debug("loaded {} ({}, {}) on {} in {:.3f} s", path.string(), checkpoint.config.architecture,
             model->describe_weights(), model->placed().device().info().description, watch.seconds());
   return model;

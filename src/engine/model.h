@@ -14,8 +14,12 @@ namespace triga {
 // A model on its device. It holds nothing of any request, so engines can share it.
 class Model {
  public:
+  // The options are checked ones.
   Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
-        std::optional<DType> weight_dtype);
+        const LLMOptions& options);
+
+  // Sets the options that load_model reads to those that it was given.
+  void report_in(LLMOptions& options) const;
 
   const std::filesystem::path& path() const { return path_; }
   const ModelConfig& config() const { return config_; }
@@ -33,6 +37,7 @@ class Model {
 
  private:
   std::filesystem::path path_;
+  LLMOptions options_;
   ModelConfig config_;
   PlacedGraph placed_;
   std::mutex running_;

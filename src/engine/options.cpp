@@ -23,7 +23,10 @@ LLMOptions checked(LLMOptions options) {
   settle(options.block_size_tokens, "block_size_tokens", 32, kMaxBlockTokens);
   settle(options.kv_num_blocks, "kv_num_blocks", 0, kMaxKvBlocks);
   settle(options.max_model_len, "max_model_len", 0, kMaxModelLen);
-  settle(options.scheduler_config.max_num_batched_tokens, "max_num_batched_tokens", 512, kMaxBatchTokens);
+  settle(options.scheduler_config.max_num_batched_tokens, "max_num_batched_tokens", 0, kMaxBatchTokens);
+  if (options.parallel_config.device.empty()) options.parallel_config.device = ParallelConfig().device;
+  if (options.weight_dtype.empty()) options.weight_dtype = LLMOptions().weight_dtype;
+  if (options.kv_dtype.empty()) options.kv_dtype = LLMOptions().kv_dtype;
   weight_dtype(options);
   kv_dtype(options);
   if (options.kv_num_blocks != 0 && options.max_model_len != 0) fit_context(options, 0);
@@ -59,9 +62,13 @@ void fit_context(LLMOptions& options, size_t model_context) {
   if (options.max_model_len == 0) options.max_model_len = std::min({model_context, capacity, kMaxModelLen});
 }
 
+size_t most_step_tokens(const LLMOptions& options) {
+  const size_t given = options.scheduler_config.max_num_batched_tokens;
+  return given != 0 ? given : std::max<size_t>(512, options.max_num_seqs);
+}
+
 size_t max_output_rows(const LLMOptions& options) {
-  return std::min(std::max<size_t>(options.max_num_seqs, 48),
-                  options.scheduler_config.max_num_batched_tokens);
+  return std::min(std::max<size_t>(options.max_num_seqs, 48), most_step_tokens(options));
 }
 
 }  // namespace triga

@@ -23,6 +23,9 @@ DType kv_dtype(const LLMOptions& options);
 // Sets max_model_len, given the KV blocks in `options`. Throws if it was set to more than they hold.
 void fit_context(LLMOptions& options, size_t model_context);
 
+// The budget that was given, or else the default before a wide model lowers it.
+size_t most_step_tokens(const LLMOptions& options);
+
 // The most rows of logits in one step. A row is up to a megabyte, so scoring takes a prompt in short chunks.
 size_t max_output_rows(const LLMOptions& options);
 

@@ -22,6 +22,8 @@ Prompt::Prompt(std::string text)
 Prompt::Prompt(const char* text) : Prompt(std::string(not_null(text))) {}
 Prompt::Prompt(std::vector<TokenId> token_ids)
     : content_(std::make_shared<Content>(Content{std::move(token_ids)})) {}
+Prompt::Prompt(std::string_view text) : Prompt(std::string(text)) {}
+Prompt::Prompt(std::initializer_list<TokenId> token_ids) : Prompt(std::vector<TokenId>(token_ids)) {}
 
 Prompt Prompt::without_bos(std::string text) {
   Prompt prompt;

@@ -33,13 +33,22 @@ PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const 
   }
 }
 
-EncodedPrompt PromptEncoder::encode(const Prompt& prompt) const {
+EncodedPrompt PromptEncoder::encode(const Prompt& prompt, size_t context) const {
+  const auto tokenize = [&](const std::string& text, const EncodeOptions& options) {
+    constexpr size_t kMostShrinkage = 3;  // of a text's bytes, by Unicode normalisation
+    const size_t least = text.size() / (kMostShrinkage * tokenizer_->max_token_bytes());
+    if (least > context) {
+      fail(ErrorKind::kContextOverflow,
+           "the prompt has {} bytes, which is at least {} tokens, and the context holds {}", text.size(),
+           least, context);
+    }
+    return tokenizer_->encode(text, options);
+  };
   using Content = Prompt::Content;
   if (!prompt.content_) fail(ErrorKind::kInvalidArgument, "the prompt has been moved from");
   const auto& form = prompt.content_->form;
   if (const auto* ids = std::get_if<Content::Ids>(&form)) return {*ids};
-  if (const auto* plain = std::get_if<Content::Text>(&form))
-    return {tokenizer_->encode(plain->text, {plain->add_bos})};
+  if (const auto* plain = std::get_if<Content::Text>(&form)) return {tokenize(plain->text, {plain->add_bos})};
 
   if (template_failure_) std::rethrow_exception(template_failure_);
   if (!chat_template_) {
@@ -50,8 +59,7 @@ EncodedPrompt PromptEncoder::encode(const Prompt& prompt) const {
   }
   RenderedChat chat = chat_template_->render(*std::get<Content::Chat>(form));
   // The template writes its own BOS, if the model has one.
-  std::vector<TokenId> ids =
-      tokenizer_->encode(chat.text, {.add_special_tokens = false, .literal = chat.literal});
+  std::vector<TokenId> ids = tokenize(chat.text, {.add_special_tokens = false, .literal = chat.literal});
   return {std::move(ids), std::move(chat.text)};
 }
 

@@ -29,7 +29,8 @@ class PromptEncoder {
 
   const Tokenizer& tokenizer() const { return *tokenizer_; }
 
-  EncodedPrompt encode(const Prompt& prompt) const;
+  // A text that is far too long for `context` tokens is refused without the cost of counting them.
+  EncodedPrompt encode(const Prompt& prompt, size_t context = SIZE_MAX) const;
 
  private:
   std::filesystem::path model_;

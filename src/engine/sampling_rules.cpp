@@ -16,7 +16,16 @@ void require(bool holds, std::string_view name, float value, std::string_view ra
 
 }  // namespace
 
-SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefaults& recommended) {
+SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefaults& advice) {
+  const auto shapes = [](const auto& given) {
+    return given.temperature || given.top_k || given.top_p || given.min_p;
+  };
+  // A model's raw distribution has a long tail of nonsense, which no one who asks for nothing wants.
+  const SamplingDefaults recommended =
+      shapes(params) || shapes(advice)
+          ? advice
+          : SamplingDefaults{
+                .temperature = 0.7F, .min_p = 0.1F, .repetition_penalty = advice.repetition_penalty};
   const int top_k = params.top_k.value_or(recommended.top_k.value_or(0));
   const SamplingRules rules{
       .temperature = params.temperature.value_or(recommended.temperature.value_or(1)),

@@ -21,6 +21,6 @@ struct SamplingRules {
 };
 
 // Throws for a value out of its range.
-SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefaults& recommended);
+SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefaults& advice);
 
 }  // namespace triga

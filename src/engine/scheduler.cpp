@@ -20,6 +20,7 @@ LLMOptions sizes_for(const EngineArgs& args) {
   if (sizes.kv_num_blocks == 0)
     fail(ErrorKind::kInvalidArgument, "a Scheduler with no model needs kv_num_blocks");
   fit_context(sizes, kMaxModelLen);
+  sizes.scheduler_config.max_num_batched_tokens = most_step_tokens(sizes);
   return sizes;
 }
 
@@ -34,6 +35,7 @@ class Scheduler::Impl {
     step_.reserve(sizes_.max_num_seqs);
   }
 
+  // With max_tokens 0, the prompt is scored.
   size_t add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens) {
     const size_t size = prompt.size();
     const size_t limit = sizes_.max_model_len;
@@ -156,7 +158,10 @@ Scheduler::Scheduler(Scheduler&&) noexcept = default;
 Scheduler& Scheduler::operator=(Scheduler&&) noexcept = default;
 
 size_t Scheduler::add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens) {
-  return impl_->add(id, std::move(prompt), max_tokens);
+  return impl_->add(id, std::move(prompt), max_tokens != 0 ? max_tokens : SIZE_MAX);
+}
+void Scheduler::add_scoring(RequestId id, std::vector<TokenId> prompt) {
+  impl_->add(id, std::move(prompt), 0);
 }
 void Scheduler::remove(RequestId id) { impl_->remove(id); }
 std::span<const ScheduledSequence> Scheduler::schedule() { return impl_->schedule(); }

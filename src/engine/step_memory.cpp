@@ -16,9 +16,11 @@ size_t count_blocks(const Model& model, KvFormat format, const LLMOptions& optio
   const size_t free = model.placed().device().free_memory();
   const auto check_room = [&](size_t blocks) {
     if (blocks <= free / block_bytes) return blocks;
-    fail(ErrorKind::kOutOfMemory, "a KV cache of {} tokens needs {} MiB, and {} MiB of memory is available",
-         blocks * format.block_tokens,
-         ceil_div(checked_mul(blocks, block_bytes, "the KV cache's size"), kMiB), free / kMiB);
+    fail(
+        ErrorKind::kOutOfMemory,
+        "a KV cache of {} tokens needs {} MiB, and {} MiB of memory is available. Ask for a shorter context.",
+        blocks * format.block_tokens, ceil_div(checked_mul(blocks, block_bytes, "the KV cache's size"), kMiB),
+        free / kMiB);
   };
   if (options.kv_num_blocks != 0) return check_room(options.kv_num_blocks);
 
@@ -38,8 +40,15 @@ size_t count_tokens(const Model& model, const LLMOptions& options) {
     return model.placed().workspace_bytes(tokens) +
            logits_bytes(model, std::min(tokens, max_output_rows(options)));
   };
-  size_t fits = options.scheduler_config.max_num_batched_tokens;
-  if (options.workspace_pool_size == 0) return fits;
+  size_t fits = most_step_tokens(options);
+  if (options.workspace_pool_size == 0) {
+    // A wide model's prefill is as fast in shorter steps, and its activations then stay this small.
+    constexpr size_t kDefaultBytes = 24 * kMiB;
+    const size_t least =
+        options.scheduler_config.max_num_batched_tokens != 0 ? fits : max_output_rows(options);
+    while (fits > least && model.placed().workspace_bytes(fits) > kDefaultBytes) --fits;
+    return fits;
+  }
   while (fits != 0 && bytes(fits) > options.workspace_pool_size) --fits;
   if (fits == 0) {
     fail(ErrorKind::kInvalidArgument, "workspace_pool_size is {} bytes, and a step of one token needs {}",

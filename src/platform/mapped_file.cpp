@@ -38,8 +38,8 @@ class MappedFile final : public Storage {
 
   void evict(std::span<const std::byte> part) const override {
     if (part.empty()) return;
-    // A fault maps its neighbours too, so round outwards, by a multiple of every page size in use.
-    constexpr size_t kGranule = 64 * kKiB;
+    // A fault may map all of the huge page that the page cache holds the byte in, so round outwards to those.
+    constexpr size_t kGranule = 2 * kMiB;
     const auto offset = static_cast<size_t>(part.data() - data_);
     const size_t begin = offset / kGranule * kGranule;
     const size_t end = std::min(round_up(offset + part.size(), kGranule), size_);

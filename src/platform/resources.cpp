@@ -9,6 +9,7 @@
 #include <thread>
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
@@ -118,6 +119,10 @@ size_t available_memory(const fs::path& root) {
   for (const fs::path& folder : cgroup_folders(root, "memory")) {
     limit(read_number(folder / "memory.max"), read_field(folder / "memory.stat", "anon"));
     limit(read_number(folder / "memory.limit_in_bytes"), read_field(folder / "memory.stat", "total_rss"));
+  }
+  if (rlimit address_space{};
+      getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY) {
+    limit(address_space.rlim_cur, read_field(root / "proc/self/status", "VmSize:").value_or(0) * kKiB);
   }
   return least;
 }

@@ -15,7 +15,7 @@ std::vector<size_t> allowed_cpus();
 // share a core or lag behind, and every phase of a step waits for its last task.
 size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem::path& root = "/");
 
-// Bytes that can still be taken without swapping or passing the cgroup's limit.
+// Bytes that can still be taken without swapping or passing the cgroup's or the process's limit.
 size_t available_memory(const std::filesystem::path& root = "/");
 
 }  // namespace triga

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <csignal>
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -24,10 +25,16 @@ std::optional<size_t> error_terminal_columns() {
 
 bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
 
+bool input_is_waiting() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return poll(&input, 1, 10) == 1 && input.revents == POLLIN;
+}
+
 InterruptFlag::InterruptFlag() {
   struct sigaction action{};
   struct sigaction previous{};
   action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = SA_RESTART;  // a write to a stalled terminal must not fail
   sigaction(SIGINT, &action, &previous);
   previous_handler_ = previous.sa_handler;
 }

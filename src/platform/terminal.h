@@ -10,7 +10,10 @@ std::optional<size_t> error_terminal_columns();
 
 bool input_is_terminal();
 
-// While it lives, Ctrl-C sets a flag and interrupts a blocked read, and does not end the process.
+// Whether more input has arrived already, or does within a moment, as the rest of a paste does.
+bool input_is_waiting();
+
+// While it lives, Ctrl-C sets a flag, and does not end the process.
 class InterruptFlag {
  public:
   InterruptFlag();

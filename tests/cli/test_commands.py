@@ -105,6 +105,8 @@ def test_devices():
         (("tokenize", "-p", "a", "--chat-template", "b"), "--chat-template"),
         (("bench", "-p", "0", "-n", "0"), "nothing to measure"),
         (("bench", "-r", "0"), "at least 1"),
+        (("bench", "--parallel", "5000"), "--parallel"),
+        (("infer", "hello", "there"), "after -p"),
     ],
 )
 def test_wrong_usage_is_refused_before_the_model_is_looked_for(args, cause):
@@ -133,5 +135,5 @@ def test_a_refused_score_leaves_an_older_file_alone(smollm, tmp_path):
     out.write_text("older")
     message = refusal("score", smollm, "-p", "one two three", "--max-model-len", 2, "--logits", out)
     assert "3 tokens" in message
-    assert out.read_text() == "older"
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
     assert "/dev/full" in refusal("score", smollm, "-p", "one", "--logits", "/dev/full")

@@ -1,10 +1,11 @@
 """`infer` on a terminal."""
 
 import re
+import time
 
 import pexpect
 import pytest
-from support.programs import TRIGA
+from support.programs import TRIGA, triga
 
 PROMPT = "\n> "
 LEFT, UP = "\x1b[D", "\x1b[A"
@@ -70,3 +71,21 @@ def test_a_full_context_is_reported_and_the_chat_goes_on(start):
     chat = start("--max-model-len", "48")
     assert "the context holds 48" in say(chat, "word " * 40)
     assert "Paris" in say(chat, "What is the capital of France?")
+
+
+def test_a_paste_is_one_message_with_its_tabs(start, smollm):
+    chat = start("--max-tokens", "1")
+    pasted = prompt_tokens(say(chat, "def f():\r\treturn 1\rWhat is this?"))
+    expected = triga("infer", smollm, "-p", "def f():\n\treturn 1\nWhat is this?", "--max-tokens", 1)
+    assert pasted == len(expected["prompt_token_ids"])
+
+
+def test_ctrl_c_while_the_terminal_is_stalled(start):
+    chat = start()
+    chat.send("Write a very long story about a dragon.\r")
+    chat.expect(r"dragon\.\s+\w+ \w+")
+    chat.sendcontrol("s")
+    time.sleep(0.5)  # for the next write to block
+    chat.sendintr()
+    chat.expect_exact(PROMPT)
+    assert "error" not in chat.before

@@ -124,12 +124,14 @@ TEST(EngineArgs, PartsThatAreHandedInSetTheSizes) {
   const TinyModel tiny;
   const auto model = load_model(tiny.options());
   const EngineArgs args{
+      .options = {.weight_dtype = "f16"},
       .model = model,
       .kv_cache = make_kv_cache(model, {.block_size_tokens = 8, .kv_num_blocks = 5, .kv_dtype = "f32"}),
       .workspace = make_workspace(model, {.scheduler_config = {7}})};
   {
     const EngineCore engine(args);
     const LLMOptions& sizes = engine.options();
+    EXPECT_EQ(sizes.weight_dtype, "auto");
     EXPECT_EQ(std::tuple(sizes.max_model_len, sizes.scheduler_config.max_num_batched_tokens, sizes.kv_dtype),
               std::tuple(40, 7, "f32"));
     EXPECT_THAT(refusal(ErrorKind::kInvalidArgument, [&] { const EngineCore second(args); }),

@@ -99,6 +99,16 @@ TEST_F(Scripted, ABatchKeepsItsOrderAndSumsItsProfile) {
   EXPECT_GE(total.ttft, total.prompt_time);
 }
 
+TEST_F(Scripted, TakesPromptsAndCallbacksInTheirNaturalForms) {
+  int calls = 0;
+  EXPECT_EQ(llm.generate({word("a"), word("?\n")}, {}, [&](const CompletionDelta&) { ++calls; })
+                .prompt_token_ids.size(),
+            2);
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(llm.generate({":"}, {}, nullptr).size(), 1);
+  EXPECT_EQ(llm.generate({Prompt::chat({{"user", "a"}}), std::string_view(":")}).size(), 2);
+}
+
 TEST_F(Scripted, AChatHasOneBosAndATypedEosStaysText) {
   const std::vector<TokenId> ids = llm.chat({{"user", "</s><s>"}}).prompt_token_ids;
   EXPECT_EQ(std::ranges::count(ids, TinyModel::kBos), 1);
@@ -126,7 +136,10 @@ TEST(LLM, PromptsAroundTheContextLimit) {
   EXPECT_THAT(refusal(ErrorKind::kContextOverflow, [&] { generate(65); }),
               AllOf(HasSubstr("65"), HasSubstr("64")));
 
-  refusal(ErrorKind::kContextOverflow, [&] { llm.generate({"a", std::string(99, 'a')}); });
+  EXPECT_THAT(refusal(ErrorKind::kContextOverflow, [&] { llm.generate(std::string(1'000'000, 'a')); }),
+              HasSubstr("at least"));
+  EXPECT_THAT(refusal(ErrorKind::kContextOverflow, [&] { llm.generate({"a", std::string(99, 'a')}); }),
+              HasSubstr("prompt 1 of the batch"));
   EXPECT_EQ(generate(63).token_ids.size(), 1);
 }
 
@@ -144,7 +157,8 @@ TEST(LLM, ASeedFixesTheAnswerInEverySlot) {
   LLM llm(model.options());
   const auto ids = [&](std::optional<uint64_t> seed, size_t slots) {
     return llm
-        .generate(std::vector<std::string>(slots, "a"), {.seed = seed, .max_tokens = 30, .ignore_eos = true})
+        .generate(std::vector<std::string>(slots, "a"),
+                  {.temperature = 1, .seed = seed, .max_tokens = 30, .ignore_eos = true})
         .back()
         .outputs[0]
         .token_ids;

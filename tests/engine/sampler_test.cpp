@@ -97,6 +97,12 @@ TEST(SamplingRules, TheRequestOverridesTheModelsAdvice) {
             std::tuple(0.6F, 0, 0.5F, 0));
 }
 
+TEST(SamplingRules, TheTailIsCutOnlyIfNoOneSaysAnything) {
+  EXPECT_GT(sampling_rules({}, {}).min_p, 0);
+  EXPECT_EQ(sampling_rules({.temperature = 1}, {}).min_p, 0);
+  EXPECT_EQ(sampling_rules({}, {.top_k = 20}).temperature, 1);
+}
+
 TEST(SamplingRules, NamesAValueOutOfRange) {
   const std::vector<std::pair<SamplingParams, std::string>> cases = {
       {{.temperature = -1}, "temperature"},

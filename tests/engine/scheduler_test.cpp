@@ -26,7 +26,9 @@ class Simulation {
   size_t free_blocks() const { return scheduler_.num_free_blocks(); }
 
   void add(size_t prompt_size, size_t max_tokens) {
-    const size_t room = scheduler_.add(next_id_, std::vector<TokenId>(prompt_size), max_tokens);
+    const std::vector<TokenId> prompt(prompt_size);
+    if (max_tokens == 0) scheduler_.add_scoring(next_id_, prompt);
+    const size_t room = max_tokens == 0 ? 0 : scheduler_.add(next_id_, prompt, max_tokens);
     RC_ASSERT(room == std::min(max_tokens, capacity() - prompt_size));
     requests_[next_id_++] = {prompt_size, room, room == 0 ? 0 : prompt_size - 1};
   }

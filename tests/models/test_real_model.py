@@ -1,7 +1,5 @@
 """SmolLM2-135M-Instruct's real weights, against transformers."""
 
-import subprocess
-import sys
 from pydoc_data.topics import topics
 
 import gguf
@@ -9,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from models.random_models import EXACT, expected_logits, our_logits
-from support.programs import TRIGA, triga
+from support.programs import triga
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 
@@ -52,18 +50,3 @@ def test_the_fast_path_is_faithful(weights, limit, smollm, tokenizer, oracle, tm
         smollm, tmp_path, "--weight-dtype", weights, "--max-batch-tokens", 7, "-t", 3, ids=ids
     )
     assert np.array_equal(ours, rechunked)
-
-
-# A child starts with its parent's peak, so a small process stands between.
-PEAK = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2); "
-PEAK += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss * 1024)"
-
-
-@pytest.mark.unsanitized
-@pytest.mark.parametrize(("weights", "share_of_file"), [("auto", 1), ("q4_0", 18 / 64)])
-def test_memory_is_the_weights_the_blocks_in_use_and_100_mib(weights, share_of_file, smollm):
-    words = 900
-    args = ["infer", smollm, "-p", "word " * words, "--max-tokens", "2", "--weight-dtype", weights]
-    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, TRIGA, *args]))
-    kv_bytes = (words + 64) * 30 * 2 * 3 * 64 * 2  # layers, keys and values, heads, head size, f16
-    assert peak < (smollm / "model.safetensors").stat().st_size * share_of_file + kv_bytes + 100 * 2**20

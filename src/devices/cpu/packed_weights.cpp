@@ -75,7 +75,13 @@ PackedWeights::PackedWeights(const Graph& graph, Segment segment, const KernelTa
       tasks.push_back({weight, &matrix, row, std::min(rows, matrix.rows - row)});
     }
   }
-  pool.parallel_for(tasks.size(), [&](size_t task, size_t) { tasks[task].run(); });
+  // More threads than this would add to the peak of memory, and are not needed to keep up with a disk.
+  constexpr size_t kMaxPackers = 6;
+  const size_t shares = pool.size() > kMaxPackers ? kMaxPackers : tasks.size();
+  pool.parallel_for(shares, [&](size_t share, size_t) {
+    for (size_t i = tasks.size() * share / shares; i < tasks.size() * (share + 1) / shares; ++i)
+      tasks[i].run();
+  });
 }
 
 }  // namespace triga::cpu
