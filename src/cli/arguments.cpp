@@ -62,6 +62,12 @@ class Parser {
         throw UsageError(
             fmt::format("{} is not a command. {}", quote(app_.remaining().front()), help_hint()));
       }
+      if (const auto extra = app_.remaining(true);
+          !extra.empty() && error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError)) {
+        const bool is_prompt = app_.got_subcommand("infer") && !extra.front().starts_with('-');
+        throw UsageError(fmt::format("{} was not expected.{} {}", quote(extra.front()),
+                                     is_prompt ? " A prompt goes after -p, in quotes." : "", help_hint()));
+      }
       throw UsageError(fmt::format("{}. {}", error.what(), help_hint()));
     }
     if (app_.get_subcommands().empty()) throw UsageError("no command was given\n\n" + app_.help());

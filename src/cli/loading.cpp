@@ -15,6 +15,7 @@ namespace triga::cli {
 
 Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer,
             const CompileOptions& compile) {
+  if (options.max_num_seqs == 0) options.max_num_seqs = 1;
   // A mistyped option should not wait for a download.
   try {
     checked(options);

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "cli/arguments.h"
+#include "engine/options.h"
 
 namespace triga::cli {
 
@@ -73,10 +74,9 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
                             "Refuse a device whose logits depend on the batch"),
            declare_count(command, "--max-model-len", options.max_model_len, 0,
                          "Tokens of prompt and answer; by default the model's"),
-           declare_count(command, "--max-num-seqs", options.max_num_seqs, 0,
-                         "Requests at once; by default 16"),
+           declare_count(command, "--max-num-seqs", options.max_num_seqs, 0, "Requests at once"),
            declare_count(command, "--max-batch-tokens", options.scheduler_config.max_num_batched_tokens, 0,
-                         "Tokens in a step; by default 512"),
+                         "Tokens in a step; by default up to 512"),
            declare_count(command, "--block-size", options.block_size_tokens, 0,
                          "Tokens in a KV block; by default 32"),
            declare_count(command, "--kv-blocks", options.kv_num_blocks, 0, "KV blocks; by default as needed"),
@@ -141,6 +141,13 @@ inline void declare_workload(CLI::App& command, BenchPlan& plan, bool& strict) {
 inline void check_workload(const BenchPlan& plan) {
   if (plan.prompt_tokens == 0 && plan.decode_tokens == 0) {
     throw UsageError("-p and -n are both 0, which leaves nothing to measure");
+  }
+  if (plan.sequences > kMaxNumSeqs) {
+    throw UsageError(fmt::format("--parallel may be at most {}", kMaxNumSeqs));
+  }
+  const size_t tokens = std::max(plan.prompt_tokens, plan.decode_tokens);
+  if (tokens > kMaxModelLen || plan.depth > kMaxModelLen - tokens) {
+    throw UsageError(fmt::format("--depth with -p or -n may be at most {} tokens", kMaxModelLen));
   }
 }
 

@@ -22,7 +22,7 @@ using enum ErrorKind;
 
 constexpr uint32_t kF32 = 0;
 constexpr uint32_t kQ4_0 = 2;
-constexpr uint32_t kQ4_K = 12;
+constexpr uint32_t kIQ2_XS = 17;
 
 constexpr size_t kVersionAt = 4;
 constexpr size_t kTensorCountAt = 8;
@@ -193,7 +193,7 @@ TEST(Gguf, RefusesBadTensors) {
 }
 
 TEST(Gguf, GivesMetadataWhateverTheTensorTypes) {
-  for (const auto& [type, name] : std::map<uint32_t, std::string>{{kQ4_K, "Q4_K"}, {999, "ggml type 999"}}) {
+  for (const auto& [type, name] : std::map<uint32_t, std::string>{{kIQ2_XS, "IQ2_XS"}, {999, "ggml type 999"}}) {
     const GgufFile file = GgufWriter().set("key", 7).add("t", type, {256}, std::string(144, 'x')).open();
     EXPECT_EQ(file.integer("key"), 7);
     EXPECT_THAT(refusal(kUnsupported, [&] { file.tensors(); }), HasSubstr("stored as " + name));

@@ -56,10 +56,11 @@ def test_half_precision_weights_lose_nothing_more(dtype, tmp_path):
     model = random_model("qwen2")
     model.save_pretrained(tmp_path / "f32")
     model.to(dtype).save_pretrained(tmp_path / "half", max_shard_size="100KB")
-    stored = our_logits(tmp_path / "half", tmp_path, "--kv-dtype", "f32")
+    env = {"TRIGA_CPU_ISA": "portable"}  # avx512bf16 rounds the activations too
+    stored = our_logits(tmp_path / "half", tmp_path, "--kv-dtype", "f32", env=env)
     exact = type(model).from_pretrained(tmp_path / "half", dtype=torch.float32)
     assert worst_error(stored, expected_logits(exact)) < F32_ERROR
-    assert np.array_equal(stored, our_logits(tmp_path / "half", tmp_path, *EXACT))
+    assert np.array_equal(stored, our_logits(tmp_path / "half", tmp_path, *EXACT, env=env))
 
 
 @pytest.mark.parametrize("kind", ["Q8_0", "Q4_0"])

@@ -205,7 +205,7 @@ class Attention {
       for (size_t at = 0; at < count; at += kLanes) {
         const I key = S::lane_index() + static_cast<int32_t>(at);
         S::store(scores + at,
-                 (key >= begin) & (key < end) ? S::load(scores + at) : S::splat(-__builtin_inff()));
+                 ((key >= begin) & (key < end)) ? S::load(scores + at) : S::splat(-__builtin_inff()));
       }
     }
 
