@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "diagnose/phase_recorder.h"
 #include "diagnose/random_sequences.h"
+#include "engine/options.h"
 #include "triga/engine_core.h"
 
 namespace triga {
@@ -90,9 +91,11 @@ class Profiler {
 
 }  // namespace
 
-LLMOptions sized_for_profile(BenchPlan plan, const LLMOptions& options) {
+LLMOptions sized_for_profile(BenchPlan plan, LLMOptions options) {
   // This also refuses sizes so large that the sums below could overflow.
-  const size_t step_tokens = sized_for(plan, options).scheduler_config.max_num_batched_tokens;
+  const size_t step_tokens = most_step_tokens(sized_for(plan, options));
+  // Several sequences need a known budget, or the first might finish before the last has started.
+  if (plan.sequences > 1) options.scheduler_config.max_num_batched_tokens = step_tokens;
   if (plan.prompt_tokens != 0) ++plan.prompt_tokens;
   if (plan.decode_tokens != 0) {
     // The first sequence decodes a token in each step that the others' prompts still take.

@@ -16,7 +16,7 @@ struct Profile {
 };
 
 // As sized_for(), with room for the tokens that the engine samples.
-LLMOptions sized_for_profile(BenchPlan plan, const LLMOptions& options);
+LLMOptions sized_for_profile(BenchPlan plan, LLMOptions options);
 
 // `args` is completed, from options sized for the profile. The plan's repetitions are ignored.
 Profile run_profile(const EngineArgs& args, const BenchPlan& plan, bool keep_timeline);

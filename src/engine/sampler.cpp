@@ -15,15 +15,27 @@ namespace {
 // Whole vocabularies are read in runs of a fixed length, which the compiler turns into vector code.
 constexpr size_t kRun = 16;
 
+// Finite floats, as integers in the same order, whose maximum vectorises. It is its own inverse.
+int32_t ordered(int32_t bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
+
 float highest(std::span<const float> logits) {
-  std::array<float, kRun> best;
-  best.fill(-FLT_MAX);
-  size_t at = 0;
-  for (; at + kRun <= logits.size(); at += kRun) {
-    for (size_t i = 0; i < kRun; ++i) best[i] = logits[at + i] > best[i] ? logits[at + i] : best[i];
+  int32_t best = INT32_MIN;
+  for (const float logit : logits) best = std::max(best, ordered(std::bit_cast<int32_t>(logit)));
+  return std::bit_cast<float>(ordered(best));
+}
+
+// Calls visit(index) for each value of at least `least`, which visit may raise. Few are, so whole runs are
+// ruled out at once.
+template <class Visit>
+void each_at_least(std::span<const float> values, const float& least, Visit visit) {
+  for (size_t at = 0; at < values.size(); at += 4 * kRun) {
+    const size_t end = std::min(at + 4 * kRun, values.size());
+    int found = 0;
+    for (size_t i = at; i < end; ++i) found += values[i] >= least ? 1 : 0;
+    for (size_t i = at; found != 0 && i < end; ++i) {
+      if (values[i] >= least) visit(i);
+    }
   }
-  for (; at < logits.size(); ++at) best[0] = std::max(best[0], logits[at]);
-  return std::ranges::max(best);
 }
 
 // e^x for x <= 0, within 3 ulp, and 0 below -87. Unlike std::exp it vectorises, which makes it five times as
@@ -101,8 +113,11 @@ TokenId Sampler::sample(std::span<const float> logits, const SamplingRules& rule
                         std::span<const TokenId> history, size_t prompt_size, RandomStream& random) {
   logits = penalize(logits, rules, history, prompt_size);
   const float top = highest(logits);
-  if (rules.temperature == 0)
-    return static_cast<TokenId>(std::find(logits.begin(), logits.end(), top) - logits.begin());
+  if (rules.temperature == 0) {
+    size_t first = SIZE_MAX;
+    each_at_least(logits, top, [&](size_t id) { first = std::min(first, id); });
+    return static_cast<TokenId>(first);
+  }
 
   const float coldness = std::min(1 / rules.temperature, FLT_MAX);
   const auto weigh = [=](float logit) {
@@ -112,18 +127,21 @@ TokenId Sampler::sample(std::span<const float> logits, const SamplingRules& rule
   if (rules.top_k != 0 && rules.top_k < logits.size()) {
     gather_best(logits, rules.top_k);
     for (Candidate& candidate : candidates_) total += candidate.score = weigh(candidate.score);
+  } else if (rules.top_p == 1 && rules.min_p > 0) {
+    candidates_.clear();  // with a margin for rounding, as the exact test comes below
+    each_at_least(logits, top + rules.temperature * (std::log(rules.min_p) - 1),
+                  [&](size_t id) { candidates_.push_back({weigh(logits[id]), static_cast<TokenId>(id)}); });
   } else {
     std::ranges::transform(logits, weights_.begin(), weigh);
     total = sum(weights_);
-    if (rules.top_p == 1 && rules.min_p == 0)
+    if (rules.top_p == 1)
       return static_cast<TokenId>(find_share(weights_, std::identity(), random.next() * total));
     // Tokens lighter than the second of these cannot together reach into the nucleus.
     const float least = std::max(
         rules.min_p, static_cast<float>((1.0 - rules.top_p) * total / static_cast<double>(logits.size())));
     candidates_.clear();
-    for (size_t id = 0; id < weights_.size(); ++id) {
-      if (weights_[id] >= least) candidates_.push_back({weights_[id], static_cast<TokenId>(id)});
-    }
+    each_at_least(weights_, least,
+                  [&](size_t id) { candidates_.push_back({weights_[id], static_cast<TokenId>(id)}); });
   }
   if (rules.top_p < 1) keep_nucleus(rules.top_p * total);
   std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.score < rules.min_p; });
@@ -167,13 +185,13 @@ void Sampler::gather_best(std::span<const float> logits, size_t count) {
   for (size_t id = 0; id < count; ++id) candidates_.push_back({logits[id], static_cast<TokenId>(id)});
   std::make_heap(candidates_.begin(), candidates_.end());
   float worst = candidates_.front().score;
-  for (size_t id = count; id < logits.size(); ++id) {
-    if (logits[id] <= worst) continue;
+  each_at_least(logits, worst, [&](size_t id) {
+    if (id < count || logits[id] == worst) return;
     std::pop_heap(candidates_.begin(), candidates_.end());
     candidates_.back() = {logits[id], static_cast<TokenId>(id)};
     std::push_heap(candidates_.begin(), candidates_.end());
     worst = candidates_.front().score;
-  }
+  });
   std::sort_heap(candidates_.begin(), candidates_.end());
 }
 

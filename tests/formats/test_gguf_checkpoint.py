@@ -8,7 +8,8 @@ import pytest
 from formats.model_files import EMBEDDING, HEAD, checkpoint, random_tensors, refusal, values, write_gguf
 from gguf import GGMLQuantizationType as Type
 
-RUNNABLE = [Type.F32, Type.F16, Type.BF16, Type.Q8_0, Type.Q4_0, Type.Q4_1, Type.Q6_K]
+RUNNABLE = [Type.F32, Type.F16, Type.BF16, Type.Q8_0, Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1]
+RUNNABLE += [Type.Q2_K, Type.Q3_K, Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.IQ4_NL, Type.IQ4_XS]
 YARN = {"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0, "rope.scaling.original_context_length": 256}
 
 

@@ -41,6 +41,12 @@ class Attention {
     }
   }
 
+  template <size_t kVectors>
+  TRIGA_INLINE static void prefetch(const Element* from) {
+    TRIGA_UNROLL
+    for (size_t at = 0; at < kVectors * kLanes; at += 64 / sizeof(Element)) __builtin_prefetch(from + at);
+  }
+
   // Walks the slots of a sequence through its blocks.
   class Cursor {
    public:
@@ -49,7 +55,6 @@ class Attention {
 
     Element* key() const { return start() + offset_; }  // its values are block_tokens apart
     Element* value() const { return start() + kv_.head_dim * kv_.block_tokens + offset_ * kv_.value_stride; }
-    const Element* share_of_keys() const { return start() + offset_ * kv_.head_dim; }
 
     void advance() {
       if (++offset_ != kv_.block_tokens) return;
@@ -140,7 +145,7 @@ class Attention {
     key_stride_ = in_place ? kv_.block_tokens : kSpan;
     Cursor slot(kv_, span_start_);
     for (size_t i = 0; i < count; ++i, slot.advance()) {
-      values_[i] = upcoming_[i] = slot.value();
+      values_[i] = slot.value();
       if (i % kLanes == 0) keys_[i / kLanes] = in_place ? slot.key() : gathered_keys_ + i;
       for (size_t d = 0; !in_place && d < kv_.head_dim; ++d) {
         gathered_keys_[d * kSpan + i] = slot.key()[d * kv_.block_tokens];
@@ -148,8 +153,10 @@ class Attention {
     }
     // Past the end there may be no block. Any readable keys will do, as their scores are masked.
     for (size_t i = (count + kLanes - 1) / kLanes; i < kSpan / kLanes; ++i) keys_[i] = keys_[0];
-    for (size_t i = 0; i < S::least(kSpan, end - span_start_ - count); ++i, slot.advance()) {
-      upcoming_[i] = slot.share_of_keys();
+    for (size_t i = 0; i < kSpan / kLanes; ++i) {
+      const Cursor next(kv_, S::least(span_start_ + kSpan + i * kLanes, end - 1));
+      next_keys_[i] = next.key();
+      next_values_[i] = next.value();
     }
   }
 
@@ -180,11 +187,12 @@ class Attention {
   template <size_t kRows, size_t kVectors>
   TRIGA_INLINE void score(size_t first_row, size_t first_key, float (&scores)[kRows][kSpan]) const {
     const Element* const* keys = keys_ + first_key / kLanes;
+    const Element* ahead = next_keys_[first_key / kLanes];
     const float* query = scaled_queries_ + first_row * stride_;
     const size_t keys_size = kv_.head_dim * key_stride_;
     F sums[kRows][kVectors] = {};
     for (size_t at = 0; at < keys_size; at += key_stride_, ++query) {
-      __builtin_prefetch(keys[0] + at + keys_size);  // the block's values, which are read next
+      prefetch<kVectors>(ahead + at);
       F loaded[kVectors];
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(keys[p] + at);
@@ -229,6 +237,8 @@ class Attention {
   template <size_t kRows, size_t kVectors>
   TRIGA_INLINE void mix(size_t first_row, size_t column, const float (&weights)[kRows][kSpan],
                         const float (&decays)[kRows], size_t begin, size_t end) {
+    // Values are read in strips, and memory is faster in order: each strip fetches its share of the rows.
+    const Element* ahead = next_values_[column * (kSpan / kLanes) / stride_];
     float* mixed = mixed_values_ + first_row * stride_ + column;
     F sums[kRows][kVectors];
     TRIGA_UNROLL
@@ -238,7 +248,7 @@ class Attention {
         sums[r][p] = S::load(mixed + r * stride_ + p * kLanes) * decays[r];
     }
     for (size_t key = begin; key < end; ++key) {
-      __builtin_prefetch(upcoming_[key] + column);
+      prefetch<kVectors>(ahead + key * kVectors * kLanes);
       F loaded[kVectors];
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(values_[key] + column + p * kLanes);
@@ -266,7 +276,8 @@ class Attention {
   size_t key_stride_ = 0;
   const Element* keys_[kSpan / kLanes];  // a vector of the span's keys, at their first value
   const Element* values_[kSpan];
-  const Element* upcoming_[kSpan];  // the next span's keys, in equal parts to prefetch
+  const Element* next_keys_[kSpan / kLanes];  // as keys_, for the next span, to prefetch
+  const Element* next_values_[kSpan / kLanes];
 };
 
 }  // namespace triga::cpu

@@ -31,7 +31,8 @@ struct QuantizedMatrix {
   static constexpr bool kRereads = kQuads == 8 && requires { requires S::rereads_weights(Packed::kMaxCode); };
   static constexpr size_t kPanelsAtOnce = kRereads ? 2 : S::kRegisters / 2 / kQuads;
   static constexpr size_t kTokensAtOnce = kRereads ? 4 : S::kDotChains / kPanelsAtOnce;
-  static constexpr size_t kPrefetchBytes = 768;
+  // At least a block ahead, as a decode reads a whole block of one panel before it turns to the next.
+  static constexpr size_t kPrefetchBytes = sizeof(Packed) + 640;
 
   using Weights = WeightGroup<S, kGroupValues>;
 
@@ -136,7 +137,11 @@ struct QuantizedMatrix {
           TRIGA_UNROLL
           for (size_t group = 0; group < kGroupsPerBlock; ++group) {
             Weights weights[1];
-            prefetch(packed, group);
+            // Fetches take the panels in turn whichever is being read, which keeps all their streams busy.
+            const size_t turn = p * kGroupsPerBlock + group;
+            const size_t fetched = kGroupsPerBlock == 1 ? p : group % kTilePanels;
+            prefetch(tile.first_panel + fetched * tile.panel_stride + block * sizeof(Packed),
+                     turn / kTilePanels);
             unpack(packed, group, weights[0]);
             accumulate<1>(weights, reread + group, sums + p * S::kLanes);
           }
