@@ -193,7 +193,8 @@ TEST(Gguf, RefusesBadTensors) {
 }
 
 TEST(Gguf, GivesMetadataWhateverTheTensorTypes) {
-  for (const auto& [type, name] : std::map<uint32_t, std::string>{{kIQ2_XS, "IQ2_XS"}, {999, "ggml type 999"}}) {
+  for (const auto& [type, name] :
+       std::map<uint32_t, std::string>{{kIQ2_XS, "IQ2_XS"}, {999, "ggml type 999"}}) {
     const GgufFile file = GgufWriter().set("key", 7).add("t", type, {256}, std::string(144, 'x')).open();
     EXPECT_EQ(file.integer("key"), 7);
     EXPECT_THAT(refusal(kUnsupported, [&] { file.tensors(); }), HasSubstr("stored as " + name));

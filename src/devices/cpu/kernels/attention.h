@@ -41,11 +41,26 @@ class Attention {
     }
   }
 
-  template <size_t kVectors>
-  TRIGA_INLINE static void prefetch(const Element* from) {
-    TRIGA_UNROLL
-    for (size_t at = 0; at < kVectors * kLanes; at += 64 / sizeof(Element)) __builtin_prefetch(from + at);
-  }
+  // Fetches a span while the one before it is read, at the same pace. It takes the keys and the values of
+  // the span's two halves together, because memory serves four streams faster than one.
+  struct Prefetcher {
+    static constexpr size_t kLine = 64 / sizeof(Element);
+
+    const Element* const* streams;
+    ptrdiff_t credit;  // elements that may be read before the next fetch
+    size_t offset = 0;
+
+    template <ptrdiff_t kElements>
+    TRIGA_INLINE void keep_up() {
+      static_assert(kElements <= 4 * kLine);
+      credit -= kElements;
+      if (credit >= 0) return;
+      TRIGA_UNROLL
+      for (size_t i = 0; i < 4; ++i) __builtin_prefetch(streams[i] + offset);
+      offset += kLine;
+      credit += 4 * kLine;
+    }
+  };
 
   // Walks the slots of a sequence through its blocks.
   class Cursor {
@@ -55,6 +70,7 @@ class Attention {
 
     Element* key() const { return start() + offset_; }  // its values are block_tokens apart
     Element* value() const { return start() + kv_.head_dim * kv_.block_tokens + offset_ * kv_.value_stride; }
+    const Element* share_of_keys() const { return start() + offset_ * kv_.head_dim; }
 
     void advance() {
       if (++offset_ != kv_.block_tokens) return;
@@ -153,10 +169,11 @@ class Attention {
     }
     // Past the end there may be no block. Any readable keys will do, as their scores are masked.
     for (size_t i = (count + kLanes - 1) / kLanes; i < kSpan / kLanes; ++i) keys_[i] = keys_[0];
-    for (size_t i = 0; i < kSpan / kLanes; ++i) {
-      const Cursor next(kv_, S::least(span_start_ + kSpan + i * kLanes, end - 1));
-      next_keys_[i] = next.key();
-      next_values_[i] = next.value();
+    const size_t next = span_start_ + kSpan < end ? span_start_ + kSpan : span_start_;
+    for (size_t half = 0; half < 2; ++half) {
+      const Cursor start(kv_, S::least(next + half * kSpan / 2, end - 1));
+      upcoming_[half] = start.value();
+      upcoming_[2 + half] = start.share_of_keys();
     }
   }
 
@@ -171,28 +188,30 @@ class Attention {
 
     constexpr size_t kVectors = S::tile_vectors(kRows);
     alignas(64) float scores[kRows][kSpan];
+    Prefetcher ahead{upcoming_, first_row == 0 ? 0 : PTRDIFF_MAX};  // once is enough
     size_t scored = 0;
-    for (; scored < end; scored += kVectors * kLanes) score<kRows, kVectors>(first_row, scored, scores);
+    for (; scored < end; scored += kVectors * kLanes)
+      score<kRows, kVectors>(first_row, scored, scores, ahead);
 
     float decays[kRows];
     for (size_t r = 0; r < kRows; ++r) decays[r] = update_softmax(first_row + r, scores[r], scored);
 
     size_t at = 0;
     for (; at + kVectors * kLanes <= stride_; at += kVectors * kLanes) {
-      mix<kRows, kVectors>(first_row, at, scores, decays, begin, end);
+      mix<kRows, kVectors>(first_row, at, scores, decays, begin, end, ahead);
     }
-    for (; at < kv_.head_dim; at += kLanes) mix<kRows, 1>(first_row, at, scores, decays, begin, end);
+    for (; at < kv_.head_dim; at += kLanes) mix<kRows, 1>(first_row, at, scores, decays, begin, end, ahead);
   }
 
   template <size_t kRows, size_t kVectors>
-  TRIGA_INLINE void score(size_t first_row, size_t first_key, float (&scores)[kRows][kSpan]) const {
+  TRIGA_INLINE void score(size_t first_row, size_t first_key, float (&scores)[kRows][kSpan],
+                          Prefetcher& ahead) const {
     const Element* const* keys = keys_ + first_key / kLanes;
-    const Element* ahead = next_keys_[first_key / kLanes];
     const float* query = scaled_queries_ + first_row * stride_;
     const size_t keys_size = kv_.head_dim * key_stride_;
     F sums[kRows][kVectors] = {};
     for (size_t at = 0; at < keys_size; at += key_stride_, ++query) {
-      prefetch<kVectors>(ahead + at);
+      ahead.template keep_up<kVectors * kLanes>();
       F loaded[kVectors];
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(keys[p] + at);
@@ -236,9 +255,7 @@ class Attention {
   // Only keys [begin, end) are read: past them a block may hold an earlier sequence's NaN.
   template <size_t kRows, size_t kVectors>
   TRIGA_INLINE void mix(size_t first_row, size_t column, const float (&weights)[kRows][kSpan],
-                        const float (&decays)[kRows], size_t begin, size_t end) {
-    // Values are read in strips, and memory is faster in order: each strip fetches its share of the rows.
-    const Element* ahead = next_values_[column * (kSpan / kLanes) / stride_];
+                        const float (&decays)[kRows], size_t begin, size_t end, Prefetcher& ahead) {
     float* mixed = mixed_values_ + first_row * stride_ + column;
     F sums[kRows][kVectors];
     TRIGA_UNROLL
@@ -248,7 +265,7 @@ class Attention {
         sums[r][p] = S::load(mixed + r * stride_ + p * kLanes) * decays[r];
     }
     for (size_t key = begin; key < end; ++key) {
-      prefetch<kVectors>(ahead + key * kVectors * kLanes);
+      ahead.template keep_up<kVectors * kLanes>();
       F loaded[kVectors];
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(values_[key] + column + p * kLanes);
@@ -276,8 +293,7 @@ class Attention {
   size_t key_stride_ = 0;
   const Element* keys_[kSpan / kLanes];  // a vector of the span's keys, at their first value
   const Element* values_[kSpan];
-  const Element* next_keys_[kSpan / kLanes];  // as keys_, for the next span, to prefetch
-  const Element* next_values_[kSpan / kLanes];
+  const Element* upcoming_[4];  // the Prefetcher's streams
 };
 
 }  // namespace triga::cpu
