@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(triga VERSION 0.1.0 DESCRIPTION "Runs language models on the device in front of you" LANGUAGES CXX)
 
-option(TRIGA_BUILD_TESTS "Build the tests and the examples" OFF)
+option(TRIGA_BUILD_TESTS "Build the tests, the examples and the kernel benchmarks" OFF)
 option(TRIGA_WERROR "Treat compiler warnings as errors" OFF)
 option(TRIGA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TRIGA_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
