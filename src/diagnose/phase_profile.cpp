@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace triga {
+namespace {
+
+void add_part(Cost& sum, const Cost& step) {
+  sum += step;
+  sum.parts.push_back(step.work);
+}
+
+}  // namespace
 
 Cost& Cost::operator+=(const Cost& other) {
   calls += other.calls;
@@ -13,7 +21,7 @@ Cost& Cost::operator+=(const Cost& other) {
 
 Cost PhaseProfile::model() const {
   Cost total;
-  for (const StepCost& step : steps) total += step.cost;
+  for (const StepCost& step : steps) add_part(total, step.cost);
   return total;
 }
 
@@ -22,7 +30,7 @@ std::vector<NamedCost> PhaseProfile::by(std::string StepCost::* field) const {
   for (const StepCost& step : steps) {
     auto sum = std::ranges::find(sums, step.*field, &NamedCost::name);
     if (sum == sums.end()) sum = sums.insert(sum, {step.*field, {}});
-    sum->cost += step.cost;
+    add_part(sum->cost, step.cost);
   }
   std::ranges::sort(sums, std::greater(), [](const NamedCost& sum) { return sum.cost.seconds; });
   return sums;

@@ -15,6 +15,7 @@ struct Cost {
   size_t calls = 0;
   double seconds = 0;
   Work work;
+  std::vector<Work> parts;  // for a sum of several steps, the work of each
 
   Cost& operator+=(const Cost& other);
 };

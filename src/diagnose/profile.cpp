@@ -93,7 +93,7 @@ class Profiler {
 
 LLMOptions sized_for_profile(BenchPlan plan, LLMOptions options) {
   // This also refuses sizes so large that the sums below could overflow.
-  const size_t step_tokens = most_step_tokens(sized_for(plan, options));
+  const size_t step_tokens = std::max(most_step_tokens(sized_for(plan, options)), 2 * plan.sequences);
   // Several sequences need a known budget, or the first might finish before the last has started.
   if (plan.sequences > 1) options.scheduler_config.max_num_batched_tokens = step_tokens;
   if (plan.prompt_tokens != 0) ++plan.prompt_tokens;

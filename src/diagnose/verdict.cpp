@@ -1,5 +1,8 @@
 #include "diagnose/verdict.h"
 
+#include <algorithm>
+#include <span>
+
 #include <fmt/core.h>
 
 namespace triga {
@@ -16,8 +19,14 @@ std::string in_billions(double rate) { return fmt::format("{:.{}f}", rate / 1e9,
 
 Verdict judge(const Cost& cost, const DeviceLimits& limits) {
   if (cost.seconds == 0) return {};
-  return {cost.work.bytes() / limits.bandwidth / cost.seconds,
-          arithmetic_seconds(cost.work, limits) / cost.seconds};
+  Verdict verdict;
+  for (const Work& work : cost.parts.empty() ? std::span(&cost.work, 1) : std::span(cost.parts)) {
+    const double memory = work.bytes() / limits.bandwidth;
+    const double arithmetic = arithmetic_seconds(work, limits);
+    (memory >= arithmetic ? verdict.memory_share : verdict.arithmetic_share) +=
+        std::max(memory, arithmetic) / cost.seconds;
+  }
+  return verdict;
 }
 
 std::string describe_verdict(const PhaseProfile& phase, const DeviceLimits& limits) {

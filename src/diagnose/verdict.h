@@ -8,13 +8,14 @@
 
 namespace triga {
 
-// Each share is the time that the work would take at that limit, over the time that it took.
+// Steps run one after another, each bound by one limit. A share is the time that the steps bound by that
+// limit would take at it, over the time that all of them took.
 struct Verdict {
   double memory_share = 0;
   double arithmetic_share = 0;  // with each type of operation at its own peak
 
   bool bound_by_memory() const { return memory_share >= arithmetic_share; }
-  double share() const { return bound_by_memory() ? memory_share : arithmetic_share; }
+  double share() const { return memory_share + arithmetic_share; }
 };
 
 Verdict judge(const Cost& cost, const DeviceLimits& limits);

@@ -52,8 +52,12 @@ def test_the_verdict_follows_from_the_limits(profile):
     limits = profile["limits"]
     for name, phase in profile["phases"].items():
         model = phase["model"]
-        arithmetic = sum(model[f"{t}_operations"] / limits[f"{t}_peak"] for t in ("int8", "bf16", "f32"))
-        least, bound = max((model["bytes"] / limits["bandwidth"], "memory"), (arithmetic, "arithmetic"))
+        spent = {"memory": 0, "arithmetic": 0}
+        for step in phase["steps"]:
+            arithmetic = sum(step[f"{t}_operations"] / limits[f"{t}_peak"] for t in ("int8", "bf16", "f32"))
+            seconds, limit = max((step["bytes"] / limits["bandwidth"], "memory"), (arithmetic, "arithmetic"))
+            spent[limit] += seconds
+        least, bound = sum(spent.values()), max(spent, key=spent.get)
         assert (model["bound"], model["share_of_limit"]) == (bound, pytest.approx(least / model["time"]))
         assert phase["verdict"].startswith(f"{name}: bound by {bound}, {model['share_of_limit']:.0%} of ")
 

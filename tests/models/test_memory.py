@@ -1,4 +1,4 @@
-"""Peak memory is at most the weights, the KV blocks in use, and 100 MiB."""
+"""Peak memory is the weights, the KV blocks in use, and little more."""
 
 import json
 import math
@@ -18,6 +18,10 @@ PEAK = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], chec
 PEAK += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss * 1024)"
 
 
+def allowance(weights, kv_bytes):
+    return weights + kv_bytes + min(100 * MIB, weights / 10 + 60 * MIB)
+
+
 def peak_of_a_prompt(model, words, *args):
     command = [TRIGA, "infer", model, "--raw", "-p", "word " * words, "--max-tokens", "2", *args]
     return int(subprocess.check_output([sys.executable, "-c", PEAK, *command]))
@@ -25,9 +29,7 @@ def peak_of_a_prompt(model, words, *args):
 
 def test_a_real_model(smollm):
     kv_bytes = 928 * 30 * 2 * 3 * 64 * 2  # tokens, layers, keys and values, heads, head size, f16
-    assert (
-        peak_of_a_prompt(smollm, 900) < (smollm / "model.safetensors").stat().st_size + kv_bytes + 100 * MIB
-    )
+    assert peak_of_a_prompt(smollm, 900) < allowance((smollm / "model.safetensors").stat().st_size, kv_bytes)
 
 
 def write_wide_model(folder):
@@ -61,8 +63,8 @@ def test_a_wide_model_converted_on_many_threads(smollm, tmp_path):
     shutil.copy(smollm / "tokenizer.json", tmp_path)
     weights = write_wide_model(tmp_path) * 18 / 64
     kv_bytes = 544 * 2 * 2 * 3584 * 2
-    assert (
-        peak_of_a_prompt(tmp_path, 520, "--weight-dtype", "q4_0", "-t", "16") < weights + kv_bytes + 100 * MIB
+    assert peak_of_a_prompt(tmp_path, 520, "--weight-dtype", "q4_0", "-t", "16") < allowance(
+        weights, kv_bytes
     )
 
 

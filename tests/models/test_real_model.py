@@ -32,10 +32,12 @@ def test_a_greedy_answer_is_that_of_transformers(smollm, tokenizer, oracle):
     assert result["text"] == tokenizer.decode(ids, skip_special_tokens=True)
 
 
-# Mean KL divergence, in nats, from f32 arithmetic on the same weights. An f16 cache alone costs the first;
-# rounding activations to int8, as every runtime for these formats does, costs about 3e-3.
-@pytest.mark.parametrize(("weights", "limit"), [("bf16", 1e-4), ("q4_0", 5e-3)])
+# Mean KL divergence, in nats, from f32 arithmetic on the same weights. Applied in PyTorch, an f16 cache costs
+# 7e-7 here, and rounding each linear's input to bf16 1.2e-4. Rounding it to int8 costs about 3e-3.
+@pytest.mark.parametrize(("weights", "limit"), [("bf16", 1e-5), ("q4_0", 5e-3)])
 def test_the_fast_path_is_faithful(weights, limit, smollm, tokenizer, oracle, tmp_path):
+    if weights == "bf16" and "avx512bf16" in triga("devices")["devices"][0]["description"]:
+        limit = 2e-4
     if weights == "q4_0":
         kind = gguf.GGMLQuantizationType.Q4_0
         for matrix in (p for p in oracle.parameters() if p.dim() == 2):

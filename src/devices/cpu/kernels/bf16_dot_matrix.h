@@ -1,5 +1,5 @@
-// BF16 weights on a CPU that multiplies pairs of bf16, at twice the rate of f32. Activations are rounded to
-// bf16 for it, as they were in training; sums are f32.
+// BF16 weights on a CPU that multiplies pairs of bf16, at up to twice the rate of f32. Activations are
+// rounded to bf16 for it, as they were in training; sums are f32.
 #pragma once
 
 #include "base/float16.h"

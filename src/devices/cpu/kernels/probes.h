@@ -72,12 +72,16 @@ struct Probes {
   // Four-bit codes, which are the fastest, with no unpacking and no scales.
   static size_t int8_math(size_t rounds) {
     constexpr size_t kPanels = S::kRegisters / 16;
-    constexpr size_t kTokens = S::kDotChains / kPanels;
+    // x86's VNNI adds into its sum with a latency of up to five cycles, so these endless sums need more
+    // chains than a kernel's short ones do. Half a group of weights leaves registers for them.
+    constexpr bool kLongLatency = S::kByteBias != 0 && S::kDotChains > 2;
+    constexpr size_t kValues = kLongLatency ? 16 : 32;
+    constexpr size_t kTokens = kLongLatency ? 10 : S::kDotChains / kPanels;
     struct {
-      int8_t codes[32];
+      int8_t codes[kValues];
     } x[kTokens] = {};
     struct {
-      WeightGroup<S, 32> weights[kPanels];
+      WeightGroup<S, kValues> weights[kPanels];
       I dots[kTokens][kPanels];
     } state{};
     hide(state);
@@ -88,7 +92,7 @@ struct Probes {
     }
     state = local;
     hide(state);
-    return rounds * kTokens * kPanels * S::kLanes * 32 * 2;
+    return rounds * kTokens * kPanels * S::kLanes * kValues * 2;
   }
 };
 
