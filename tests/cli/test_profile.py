@@ -97,7 +97,7 @@ def test_both_commands_say_what_ran(profile, smollm):
 
 def test_bad_input_names_its_cause(smollm, tmp_path):
     assert "nothing to measure" in refusal("profile", smollm, "-p", 0, "-n", 0, status=2)
-    assert "max_model_len" in refusal("profile", smollm, "-p", 2**64 - 1)
+    assert "at most 16777216" in refusal("profile", smollm, "-p", 2**64 - 1, status=2)
     assert "absent/t.json" in refusal("profile", smollm, *SMALL, "--trace", tmp_path / "absent/t.json")
     assert "/dev/full" in refusal("profile", smollm, *SMALL, "--trace", "/dev/full")
 

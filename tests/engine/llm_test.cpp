@@ -14,8 +14,8 @@ namespace triga::test {
 namespace {
 
 static_assert(std::is_nothrow_move_constructible_v<LLM> && !std::is_copy_constructible_v<LLM>);
-static_assert(std::is_same_v<UserSamplingParams, SamplingParams> &&
-              std::is_same_v<LLMSamplingParams, SamplingParams>);
+static_assert(std::is_same_v<UserSamplingParams, SamplingParams>);
+static_assert(std::is_same_v<LLMSamplingParams, SamplingParams>);
 
 TokenId word(const std::string& text) { return TinyModel::word(text); }
 TokenId byte(unsigned char value) { return TinyModel::kFirstByte + value; }
