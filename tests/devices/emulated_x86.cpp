@@ -64,7 +64,7 @@ template <class Vector>
 }
 
 // The odd pair first. Unlike the instruction, it keeps subnormal numbers.
-[[gnu::noinline]] __m512 dot_of_bf16(const __m512& start, const __m512bh& first, const __m512bh& second) {
+[[gnu::noinline]] __m512 dot_of_bf16(const __m512& start, const __m512i& first, const __m512i& second) {
   auto sums = as<Lanes<float>>(start);
   const auto a = as<Lanes<uint16_t, 32>>(first);
   const auto b = as<Lanes<uint16_t, 32>>(second);
@@ -92,6 +92,7 @@ __m512i repeat_quarter(__m128i quarter) {
 }  // namespace
 
 #undef _mm512_cvtps_ph
+#define __m512bh __m512i  // clang would convert its bf16 elements by a library call
 #define _mm512_fmadd_ps fused_multiply_add
 #define _mm512_cvtph_ps widen_halves
 #define _mm512_cvtps_ph(floats, rounding) narrow_to_halves<rounding>(floats)
