@@ -54,12 +54,11 @@ class EngineCore::Impl {
                     .stop_tokens = params.stop_token_ids,
                     .logprobs = params.logprobs ? 1 + std::min(*params.logprobs, runner.vocab_size()) : 0,
                     .max_tokens = params.max_tokens != 0 ? params.max_tokens : args.options.max_tokens};
-    if (request.max_tokens == 0) request.max_tokens = SIZE_MAX;
     if (!params.ignore_eos) std::ranges::copy(end_tokens_, std::back_inserter(request.stop_tokens));
-    return add(std::move(prompt), std::move(request));
+    return add(std::move(prompt), std::move(request), /*scoring=*/false);
   }
 
-  RequestId add_scoring(std::vector<TokenId> prompt) { return add(std::move(prompt), {}); }
+  RequestId add_scoring(std::vector<TokenId> prompt) { return add(std::move(prompt), {}, /*scoring=*/true); }
 
   void remove(RequestId id) {
     scheduler.remove(id);
@@ -105,10 +104,10 @@ class EngineCore::Impl {
     GenerationProfile profile;
   };
 
-  RequestId add(std::vector<TokenId> prompt, Request request) {
+  RequestId add(std::vector<TokenId> prompt, Request request, bool scoring) {
     args.model->check_token_ids(prompt);
     request.profile.prompt_tokens = prompt.size();
-    if (request.max_tokens == 0) {
+    if (scoring) {
       scheduler.add_scoring(next_id_, std::move(prompt));
     } else {
       request.max_tokens = scheduler.add(next_id_, std::move(prompt), request.max_tokens);

@@ -1,10 +1,11 @@
 #include "formats/file_kind.h"
 
 #include <algorithm>
-#include <cctype>
+#include <string>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/spelling.h"
 #include "base/utf8.h"
 
 namespace triga {
@@ -12,11 +13,8 @@ namespace {
 
 bool is_html(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  const auto starts_with = [text](std::string_view tag) {
-    const auto same_letter = [](unsigned char given, char known) { return std::tolower(given) == known; };
-    return std::ranges::equal(text.substr(0, tag.size()), tag, same_letter);
-  };
-  return starts_with("<!doctype html") || starts_with("<html");
+  const std::string lower = to_lower(text);
+  return lower.starts_with("<!doctype html") || lower.starts_with("<html");
 }
 
 }  // namespace
