@@ -75,7 +75,7 @@ class Scene {
   }
 
  private:
-  static constexpr std::array<size_t, 3> kLengths = {141, 64, 3};
+  static constexpr std::array<size_t, 3> kLengths = {269, 128, 3};
 
   static void append(Floats& to, const float* from, size_t count) { to.insert(to.end(), from, from + count); }
 
@@ -109,7 +109,7 @@ TEST_P(PagedAttention, AnyGroupingAndHeadSize) {
 }
 
 TEST_P(PagedAttention, SlidingWindows) {
-  for (const size_t window : {1, 24, 64, 65, 1000}) expect_conformance({4, 2, 16, window, 0.25F});
+  for (const size_t window : {1, 24, 128, 129, 1000}) expect_conformance({4, 2, 16, window, 0.25F});
 }
 
 TEST_P(PagedAttention, ScoresWhoseExponentialsWouldOverflow) { expect_conformance({2, 1, 8, 0, 1}, 60); }

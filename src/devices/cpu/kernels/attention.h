@@ -1,8 +1,12 @@
 // Flash attention over the paged cache: softmax is kept up to date as spans of keys go by, so the score
 // matrix never exists. A KV head is read once for all the query heads that share it.
 //
-// Spans start at multiples of kSpan in the sequence, and a key that a row may not see adds exactly 0 to it.
-// A row's result therefore does not depend on which other rows it is computed with.
+// A span is read as four stretches in turn, a little of each at a time, because memory serves four streams
+// much faster than one. Sums wait in L1 between turns.
+//
+// Spans start at multiples of kSpan in the sequence, values are added in an order that depends only on their
+// place in the span, and a key that a row may not see adds exactly 0 to it. A row's result therefore does not
+// depend on which other rows it is computed with, or on the size of a block.
 #pragma once
 
 #include <cfloat>
@@ -23,7 +27,14 @@ class Attention {
   using F = typename S::F;
   using I = typename S::I;
   static constexpr size_t kLanes = S::kLanes;
-  static constexpr size_t kSpan = 64;
+  static constexpr size_t kStretch = 32;
+  static constexpr size_t kStretches = 4;
+  static constexpr size_t kSpan = kStretches * kStretch;
+  static constexpr size_t kRun = 4;  // tokens whose values are added one after another
+  static constexpr size_t kRuns = kSpan / kRun;
+  static constexpr size_t kLine = 64 / sizeof(Element);
+  static constexpr size_t kKeysAhead = 16 * kLine;  // any further, and L1 drops lines before they are read
+  static_assert(kLanes % kRun == 0);
 
   TRIGA_INLINE static F load(const Element* from) {
     if constexpr (std::is_same_v<Element, float>) {
@@ -41,24 +52,24 @@ class Attention {
     }
   }
 
-  // Fetches a span while the one before it is read, at the same pace. It takes the keys and the values of
-  // the span's two halves together, because memory serves four streams faster than one.
+  // Fetches a line of each stretch in turn, at the pace at which they are read.
   struct Prefetcher {
-    static constexpr size_t kLine = 64 / sizeof(Element);
-
     const Element* const* streams;
-    ptrdiff_t credit;  // elements that may be read before the next fetch
-    size_t offset = 0;
+    size_t offset;
+    size_t step;
+    ptrdiff_t credit = 0;  // elements that may be read before the next fetch
 
     template <ptrdiff_t kElements>
     TRIGA_INLINE void keep_up() {
-      static_assert(kElements <= 4 * kLine);
-      credit -= kElements;
-      if (credit >= 0) return;
+      if constexpr (kElements < kStretches * kLine) {
+        if ((credit -= kElements) >= 0) return;
+        credit += kStretches * kLine;
+      }
       TRIGA_UNROLL
-      for (size_t i = 0; i < 4; ++i) __builtin_prefetch(streams[i] + offset);
-      offset += kLine;
-      credit += 4 * kLine;
+      for (size_t fetched = 0; fetched < kElements; fetched += kStretches * kLine, offset += step) {
+        TRIGA_UNROLL
+        for (size_t i = 0; i < kStretches; ++i) __builtin_prefetch(streams[i] + offset);
+      }
     }
   };
 
@@ -70,10 +81,10 @@ class Attention {
 
     Element* key() const { return start() + offset_; }  // its values are block_tokens apart
     Element* value() const { return start() + kv_.head_dim * kv_.block_tokens + offset_ * kv_.value_stride; }
-    const Element* share_of_keys() const { return start() + offset_ * kv_.head_dim; }
 
-    void advance() {
-      if (++offset_ != kv_.block_tokens) return;
+    // To no further than the start of the next block.
+    void advance(size_t slots = 1) {
+      if ((offset_ += slots) != kv_.block_tokens) return;
       offset_ = 0;
       ++block_;
     }
@@ -104,7 +115,7 @@ class Attention {
   }
 
   static size_t scratch_bytes(size_t rows, size_t value_stride) {
-    return (rows * (2 * value_stride + 2 * kLanes) + kSpan * value_stride) * sizeof(float);
+    return (rows * (2 * value_stride + 2 * kLanes) + 2 * kSpan * value_stride) * sizeof(float);
   }
 
   static void attend(const KvHead& kv, const Queries& queries, std::byte* scratch) {
@@ -121,7 +132,10 @@ class Attention {
         mixed_values_(scaled_queries_ + rows_ * stride_),
         totals_(mixed_values_ + rows_ * stride_),
         highest_(totals_ + rows_ * kLanes),
-        gathered_keys_(reinterpret_cast<Element*>(highest_ + rows_ * kLanes)) {}
+        gathered_keys_(reinterpret_cast<Element*>(highest_ + rows_ * kLanes)),
+        gathered_values_(gathered_keys_ + kSpan * stride_),
+        in_place_(kv.block_tokens % kLanes == 0),
+        key_stride_(in_place_ ? kv.block_tokens : kSpan) {}
 
   size_t offset_of(size_t row) const {
     return row / queries_.heads * queries_.stride + row % queries_.heads * kv_.head_dim;
@@ -134,6 +148,13 @@ class Attention {
   }
 
   void run() {
+    const size_t first = first_seen(0) / kSpan * kSpan;
+    const size_t end = end_seen(rows_ - 1);
+    locate_upcoming(first, end);
+    for (size_t at = 0; at < kKeysAhead; at += kLine) {
+      for (size_t i = 0; i < kStretches; ++i) __builtin_prefetch(runs_[kRuns + i] + at);
+    }
+
     std::memset(mixed_values_, 0, rows_ * (stride_ + kLanes) * sizeof(float));  // and the totals
     for (size_t row = 0; row < rows_; ++row) {
       const float* query = queries_.q + offset_of(row);
@@ -142,9 +163,9 @@ class Attention {
       highest_[row] = -FLT_MAX;
     }
 
-    const size_t end = end_seen(rows_ - 1);
-    for (span_start_ = first_seen(0) / kSpan * kSpan; span_start_ < end; span_start_ += kSpan) {
-      locate_span(end);
+    for (span_start_ = first; span_start_ < end; span_start_ += kSpan) {
+      locate_span(S::least(kSpan, end - span_start_));
+      locate_upcoming(span_start_ + kSpan, end);
       S::each_run(rows_, [&]<size_t kRows>(size_t first_row) { absorb_span<kRows>(first_row); });
     }
 
@@ -155,26 +176,36 @@ class Attention {
     }
   }
 
-  void locate_span(size_t end) {
-    const size_t count = S::least(kSpan, end - span_start_);
-    const bool in_place = kv_.block_tokens % kLanes == 0;  // no vector of keys straddles two blocks
-    key_stride_ = in_place ? kv_.block_tokens : kSpan;
+  // The runs go round the stretches.
+  static constexpr size_t first_key_of(size_t run) {
+    return run % kStretches * kStretch + run / kStretches * kRun;
+  }
+
+  void locate_span(size_t count) {
+    if (!in_place_) gather_span(count);
+    Cursor slot(kv_, span_start_);
+    for (size_t key = 0; key < kSpan; key += kLanes) {
+      // Past the end there may be no block. Any readable keys will do, as their scores are masked.
+      if (in_place_ && key != 0 && key < count) slot.advance(kLanes);
+      keys_[key / kLanes] = in_place_ ? slot.key() : gathered_keys_ + (key < count ? key : 0);
+      const Element* values = in_place_ ? slot.value() : gathered_values_ + key * stride_;
+      for (size_t i = key; i < key + kLanes; i += kRun, values += kRun * stride_)
+        runs_[i % kStretch / kRun * kStretches + i / kStretch] = values;
+    }
+  }
+
+  void gather_span(size_t count) {
     Cursor slot(kv_, span_start_);
     for (size_t i = 0; i < count; ++i, slot.advance()) {
-      values_[i] = slot.value();
-      if (i % kLanes == 0) keys_[i / kLanes] = in_place ? slot.key() : gathered_keys_ + i;
-      for (size_t d = 0; !in_place && d < kv_.head_dim; ++d) {
+      for (size_t d = 0; d < kv_.head_dim; ++d)
         gathered_keys_[d * kSpan + i] = slot.key()[d * kv_.block_tokens];
-      }
+      std::memcpy(gathered_values_ + i * stride_, slot.value(), stride_ * sizeof(Element));
     }
-    // Past the end there may be no block. Any readable keys will do, as their scores are masked.
-    for (size_t i = (count + kLanes - 1) / kLanes; i < kSpan / kLanes; ++i) keys_[i] = keys_[0];
-    const size_t next = span_start_ + kSpan < end ? span_start_ + kSpan : span_start_;
-    for (size_t half = 0; half < 2; ++half) {
-      const Cursor start(kv_, S::least(next + half * kSpan / 2, end - 1));
-      upcoming_[half] = start.value();
-      upcoming_[2 + half] = start.share_of_keys();
-    }
+  }
+
+  void locate_upcoming(size_t span_start, size_t end) {
+    for (size_t i = 0; i < kStretches; ++i)
+      runs_[kRuns + i] = Cursor(kv_, S::least(span_start + i * kStretch, end - 1)).key();
   }
 
   // A slot's index in the span, clamped to it.
@@ -187,45 +218,72 @@ class Attention {
     if (begin >= end) return;
 
     constexpr size_t kVectors = S::tile_vectors(kRows);
-    alignas(64) float scores[kRows][kSpan];
-    Prefetcher ahead{upcoming_, first_row == 0 ? 0 : PTRDIFF_MAX};  // once is enough
-    size_t scored = 0;
-    for (; scored < end; scored += kVectors * kLanes)
-      score<kRows, kVectors>(first_row, scored, scores, ahead);
+    constexpr size_t kWidth = kVectors * kLanes;
+    // With many rows arithmetic sets the pace, and sums had better stay in registers.
+    constexpr bool kShortTurns = kRows < S::kTileTokens;
+    constexpr size_t kTurnDims = kShortTurns ? 8 : 1024;
+    constexpr size_t kTurnRuns = kShortTurns ? kStretches : kRuns / 2;
 
-    float decays[kRows];
-    for (size_t r = 0; r < kRows; ++r) decays[r] = update_softmax(first_row + r, scores[r], scored);
-
-    size_t at = 0;
-    for (; at + kVectors * kLanes <= stride_; at += kVectors * kLanes) {
-      mix<kRows, kVectors>(first_row, at, scores, decays, begin, end, ahead);
+    const size_t scored = (end + kWidth - 1) / kWidth * kWidth;
+    alignas(64) float scores[kRows][kSpan] = {};
+    const Element* stretches[kStretches];
+    for (size_t i = 0; i < kStretches; ++i) stretches[i] = keys_[i * kStretch / kLanes];
+    for (size_t dim = 0; dim < kv_.head_dim; dim += kTurnDims) {
+      // A block's keys run on into its values.
+      Prefetcher ahead{stretches, dim * key_stride_ + kKeysAhead, key_stride_ * kLine / kStretch};
+      for (size_t key = 0; key < scored; key += kWidth)
+        score<kRows, kVectors>(first_row, key, dim, S::least(dim + kTurnDims, kv_.head_dim), scores, ahead);
     }
-    for (; at < kv_.head_dim; at += kLanes) mix<kRows, 1>(first_row, at, scores, decays, begin, end, ahead);
+
+    for (size_t r = 0; r < kRows; ++r) update_softmax(first_row + r, scores[r], scored);
+
+    for (size_t run = 0; run < kRuns && first_key_of(run) < end; run += kTurnRuns) {
+      Prefetcher ahead{runs_ + run + kTurnRuns, 0, kLine};
+      const Turn turn{run, run + kTurnRuns, end};
+      size_t at = 0;
+      for (; at + kWidth <= stride_; at += kWidth) mix<kRows, kVectors>(first_row, at, scores, turn, ahead);
+      for (; at < kv_.head_dim; at += kLanes) mix<kRows, 1>(first_row, at, scores, turn, ahead);
+    }
   }
 
   template <size_t kRows, size_t kVectors>
-  TRIGA_INLINE void score(size_t first_row, size_t first_key, float (&scores)[kRows][kSpan],
-                          Prefetcher& ahead) const {
+  TRIGA_INLINE static void load_sums(F (&sums)[kRows][kVectors], const float* from, size_t stride) {
+    TRIGA_UNROLL
+    for (size_t r = 0; r < kRows; ++r) {
+      TRIGA_UNROLL
+      for (size_t p = 0; p < kVectors; ++p) sums[r][p] = S::load(from + r * stride + p * kLanes);
+    }
+  }
+
+  template <size_t kRows, size_t kVectors>
+  TRIGA_INLINE static void store_sums(const F (&sums)[kRows][kVectors], float* to, size_t stride) {
+    TRIGA_UNROLL
+    for (size_t r = 0; r < kRows; ++r) {
+      TRIGA_UNROLL
+      for (size_t p = 0; p < kVectors; ++p) S::store(to + r * stride + p * kLanes, sums[r][p]);
+    }
+  }
+
+  // Adds the terms of dimensions [begin, end) to the scores of kVectors vectors of keys.
+  template <size_t kRows, size_t kVectors>
+  TRIGA_INLINE void score(size_t first_row, size_t first_key, size_t begin, size_t end,
+                          float (&scores)[kRows][kSpan], Prefetcher& ahead) const {
     const Element* const* keys = keys_ + first_key / kLanes;
-    const float* query = scaled_queries_ + first_row * stride_;
-    const size_t keys_size = kv_.head_dim * key_stride_;
-    F sums[kRows][kVectors] = {};
-    for (size_t at = 0; at < keys_size; at += key_stride_, ++query) {
+    const float* query = scaled_queries_ + first_row * stride_ + begin;
+    F sums[kRows][kVectors];
+    load_sums(sums, &scores[0][first_key], kSpan);
+    for (size_t at = begin * key_stride_; at != end * key_stride_; at += key_stride_, ++query) {
       ahead.template keep_up<kVectors * kLanes>();
       F loaded[kVectors];
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(keys[p] + at);
       S::add_outer_product(sums, loaded, query, stride_);
     }
-    TRIGA_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
-      TRIGA_UNROLL
-      for (size_t p = 0; p < kVectors; ++p) S::store(&scores[r][first_key + p * kLanes], sums[r][p]);
-    }
+    store_sums(sums, &scores[0][first_key], kSpan);
   }
 
-  // Turns a row's scores into weights. Returns the factor by which its earlier sums shrink.
-  TRIGA_INLINE float update_softmax(size_t row, float* scores, size_t count) {
+  // Turns a row's scores into weights, and shrinks its earlier sums to match.
+  TRIGA_INLINE void update_softmax(size_t row, float* scores, size_t count) {
     const auto begin = static_cast<int32_t>(in_span(first_seen(row)));
     const auto end = static_cast<int32_t>(in_span(end_seen(row)));
     if (begin != 0 || end != kSpan) {
@@ -249,33 +307,39 @@ class Attention {
       total += weights;
     }
     S::store(totals_ + row * kLanes, total);
-    return decay[0];
+    if (decay[0] == 1) return;
+    float* mixed = mixed_values_ + row * stride_;
+    for (size_t at = 0; at < stride_; at += kLanes) S::store(mixed + at, S::load(mixed + at) * decay);
   }
 
-  // Only keys [begin, end) are read: past them a block may hold an earlier sequence's NaN.
+  struct Turn {
+    size_t first_run;
+    size_t end_run;
+    size_t end_key;  // past it, a block may hold an earlier sequence's NaN
+  };
+
   template <size_t kRows, size_t kVectors>
-  TRIGA_INLINE void mix(size_t first_row, size_t column, const float (&weights)[kRows][kSpan],
-                        const float (&decays)[kRows], size_t begin, size_t end, Prefetcher& ahead) {
-    float* mixed = mixed_values_ + first_row * stride_ + column;
+  TRIGA_INLINE void mix(size_t first_row, size_t column, const float (&weights)[kRows][kSpan], Turn turn,
+                        Prefetcher& ahead) {
+    const size_t stride = stride_;
+    float* mixed = mixed_values_ + first_row * stride + column;
     F sums[kRows][kVectors];
-    TRIGA_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
-      TRIGA_UNROLL
-      for (size_t p = 0; p < kVectors; ++p)
-        sums[r][p] = S::load(mixed + r * stride_ + p * kLanes) * decays[r];
+    load_sums(sums, mixed, stride);
+    TRIGA_NO_UNROLL
+    for (size_t run = turn.first_run; run < turn.end_run; ++run) {
+      ahead.template keep_up<kRun * kVectors * kLanes>();
+      const Element* values = runs_[run] + column;
+      const size_t first_key = first_key_of(run);
+      const size_t end_key = S::least(first_key + kRun, turn.end_key);
+      TRIGA_NO_UNROLL
+      for (size_t key = first_key; key < end_key; ++key, values += stride) {
+        F loaded[kVectors];
+        TRIGA_UNROLL
+        for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(values + p * kLanes);
+        S::add_outer_product(sums, loaded, &weights[0][0] + key, kSpan);
+      }
     }
-    for (size_t key = begin; key < end; ++key) {
-      ahead.template keep_up<kVectors * kLanes>();
-      F loaded[kVectors];
-      TRIGA_UNROLL
-      for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(values_[key] + column + p * kLanes);
-      S::add_outer_product(sums, loaded, &weights[0][0] + key, kSpan);
-    }
-    TRIGA_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
-      TRIGA_UNROLL
-      for (size_t p = 0; p < kVectors; ++p) S::store(mixed + r * stride_ + p * kLanes, sums[r][p]);
-    }
+    store_sums(sums, mixed, stride);
   }
 
   const KvHead kv_;
@@ -283,17 +347,20 @@ class Attention {
   const size_t rows_;
   const size_t stride_;
 
-  float* const scaled_queries_;   // [rows][stride]
-  float* const mixed_values_;     // [rows][stride]: the weighted sum of values so far
-  float* const totals_;           // [rows][kLanes]: the sum of weights so far, by lane
-  float* const highest_;          // [rows]: the score that has weight 1
-  Element* const gathered_keys_;  // [head_dim][kSpan], for block sizes that are no multiple of kLanes
+  float* const scaled_queries_;  // [rows][stride]
+  float* const mixed_values_;    // [rows][stride]: the weighted sum of values so far
+  float* const totals_;          // [rows][kLanes]: the sum of weights so far, by lane
+  float* const highest_;         // [rows]: the score that has weight 1
+
+  // Where a vector of keys could straddle two blocks, each span is first copied to these.
+  Element* const gathered_keys_;    // [head_dim][kSpan]
+  Element* const gathered_values_;  // [kSpan][stride]
+  const bool in_place_;
+  const size_t key_stride_;
 
   size_t span_start_ = 0;
-  size_t key_stride_ = 0;
-  const Element* keys_[kSpan / kLanes];  // a vector of the span's keys, at their first value
-  const Element* values_[kSpan];
-  const Element* upcoming_[4];  // the Prefetcher's streams
+  const Element* keys_[kSpan / kLanes];      // for each kLanes tokens of the span
+  const Element* runs_[kRuns + kStretches];  // the values of each run, then the next span's keys
 };
 
 }  // namespace triga::cpu

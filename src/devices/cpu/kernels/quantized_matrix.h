@@ -10,8 +10,6 @@
 #include "devices/cpu/kernel_table.h"
 #include "devices/cpu/kernels/packed_block.h"
 
-#define TRIGA_NO_UNROLL _Pragma("GCC unroll 1")
-
 namespace triga::cpu {
 
 template <class S, class Block>

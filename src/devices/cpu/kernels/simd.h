@@ -8,6 +8,7 @@
 //   add_dots<kMaxCode>     as in Simd below; or else dot_quad, from which that one is made
 //   kDotChains             how many vectors of dot products it takes to hide their latency
 //   kByteBias              what to add to an int8 weight for add_dots; with 0, kMaxCode is kSignedCodes
+//   top_bits (optional)    the top bits of each byte, where that is one shift and needs no mask
 //   dot_bf16 (optional)    adds to each lane the products of two pairs of bf16
 #pragma once
 
@@ -17,6 +18,7 @@
 
 #define TRIGA_INLINE [[gnu::always_inline]] inline
 #define TRIGA_UNROLL _Pragma("GCC unroll 16")
+#define TRIGA_NO_UNROLL _Pragma("GCC unroll 1")
 
 namespace triga::cpu {
 
