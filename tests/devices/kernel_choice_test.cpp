@@ -54,5 +54,14 @@ TEST_F(KernelChoice, ATableIsChosenByNameOnlyIfItRunsHere) {
   }
 }
 
+TEST(Kernels, PackEveryFormatAtItsOwnSize) {
+  for (const KernelTable* table : runnable_kernels()) {
+    for (const DType dtype : kAllDTypes) {
+      EXPECT_EQ(table->matrix(dtype).panel_bytes(512), table->lanes * byte_size(dtype, 512))
+          << table->isa << ", " << name(dtype);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace triga::cpu

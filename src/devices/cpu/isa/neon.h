@@ -32,6 +32,11 @@ struct Neon {
     return U(vqtbl1q_u8(vld1q_u8(table), uint8x16_t(codes)));
   }
 
+  template <int kCount>
+  TRIGA_INLINE static U top_bits(U bytes) {
+    return U(uint8x16_t(bytes) >> (8 - kCount));
+  }
+
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
     const uint8x16_t low_bytes = {0, 4, 8, 12};
     const int8x16_t narrowed = vqtbl1q_s8(int8x16_t(values), low_bytes);

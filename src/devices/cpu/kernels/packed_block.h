@@ -57,7 +57,7 @@ class PackedQuads {
     } else {
       TRIGA_UNROLL
       for (uint32_t i = 0; i < kCount; ++i) {
-        quads[i] = (vector(first / kSharing + i / kSharing) >> (i % kSharing * kLowBits)) & kLowMask;
+        quads[i] = low_bits(vector(first / kSharing + i / kSharing), i % kSharing);
         if constexpr (kBits != kLowBits) {
           const U odd_bits = vector(kLowBits) >> first;
           quads[i] |= (i < kLowBits ? odd_bits << (kLowBits - i) : odd_bits >> (i - kLowBits)) &
@@ -72,6 +72,13 @@ class PackedQuads {
   static constexpr uint32_t kLowBits = kBits / 2 * 2;
   static constexpr uint32_t kSharing = 8 / kLowBits;
   static constexpr uint32_t kLowMask = ((1U << kLowBits) - 1) * 0x01010101U;
+
+  TRIGA_INLINE static U low_bits(U shared, uint32_t place) {
+    if constexpr (kSharing > 1 && requires { S::template top_bits<kLowBits>(shared); }) {
+      if (place + 1 == kSharing) return S::template top_bits<kLowBits>(shared);
+    }
+    return (shared >> (place * kLowBits)) & kLowMask;
+  }
 
   TRIGA_INLINE U vector(uint32_t index) const { return S::template load<U>(words_[index]); }
 
@@ -113,6 +120,8 @@ class PackedBlock {
     scale_.gather(rows, offset + offsetof(Block, scale));
     if constexpr (HasMinimum<Block>) minimum_.gather(rows, offset + offsetof(Block, minimum));
     if constexpr (HasSteps<Block>) steps_.gather(rows, offset + offsetof(Block, steps));
+    if constexpr (kStepBytes % 4 != 0)
+      last_steps_.gather(rows, offset + offsetof(Block, steps) + kStepBytes - 2);
 
     LaneField<S, uint32_t, sizeof(Block::codes) / 4> stored;
     stored.gather(rows, offset + offsetof(Block, codes));
@@ -140,7 +149,7 @@ class PackedBlock {
     out.scale = S::load_f16(scale_.values[0]);
     if constexpr (HasMinimum<Block>) out.minimum = S::load_f16(minimum_.values[0]);
     if constexpr (HasSteps<Block>) {
-      const auto word = [&](uint32_t index) { return S::template load<I>(steps_.values[index]); };
+      const auto word = [&](uint32_t index) { return step_word(index); };
       out.scale *= S::to_float(Block::scale_step(word, group));
       if constexpr (HasMinimum<Block>)
         out.minimum = -out.minimum * S::to_float(Block::minimum_step(word, group));
@@ -160,15 +169,26 @@ class PackedBlock {
     return levels;
   }();
 
-  // IQ4_XS's six bytes become eight, which is the one place where a panel is larger than its file.
-  static constexpr size_t kStepWords = [] {
-    if constexpr (HasSteps<Block>) return (sizeof(Block::steps) + 3) / 4;
+  static constexpr size_t kStepBytes = [] {
+    if constexpr (HasSteps<Block>) return sizeof(Block::steps);
     return size_t{0};
   }();
 
+  TRIGA_INLINE I step_word(uint32_t index) const {
+    if constexpr (kStepBytes % 4 != 0) {
+      if (index == kStepBytes / 4) {
+        I widened{};
+        for (size_t lane = 0; lane < S::kLanes; ++lane) widened[lane] = last_steps_.values[0][lane];
+        return widened;
+      }
+    }
+    return S::template load<I>(steps_.values[index]);
+  }
+
   LaneField<S, uint16_t, 1> scale_;
   [[no_unique_address]] LaneField<S, uint16_t, HasMinimum<Block> ? 1 : 0> minimum_;
-  [[no_unique_address]] LaneField<S, int32_t, kStepWords> steps_;
+  [[no_unique_address]] LaneField<S, int32_t, kStepBytes / 4> steps_;
+  [[no_unique_address]] LaneField<S, uint16_t, kStepBytes % 4 / 2> last_steps_;
   PackedQuads<S, Block::kBits> runs_[Block::kValues / 32];
 };
 
