@@ -66,11 +66,12 @@ Json limits_json(const Limits& limits) {
           {"cache_bytes", limits->cache_bytes}};
 }
 
-// The file is opened first, so that a bad path does not cost a run.
+// The path is tried first, so that a bad one does not cost a run. A run that fails leaves an earlier trace
+// be.
 Profile profile_with_trace(const EngineArgs& args, const BenchPlan& plan, const std::filesystem::path& path) {
-  std::ofstream file(path);
-  if (!file) fail_on_file("write to", path);
+  if (!std::ofstream(path, std::ios::app)) fail_on_file("write to", path);
   Profile profile = run_profile(args, plan, /*keep_timeline=*/true);
+  std::ofstream file(path);
   write_chrome_trace(file, profile.phases);
   if (!file.flush()) fail_on_file("write to", path);
   return profile;

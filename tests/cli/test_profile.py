@@ -7,6 +7,7 @@ import subprocess
 from itertools import pairwise
 
 import pytest
+from models.random_models import random_model
 from support.programs import TRIGA, refusal, run, triga
 
 SMALL = ("-p", 4, "-n", 2, "-t", 1)
@@ -93,6 +94,15 @@ def test_both_commands_say_what_ran(profile, smollm):
     assert (bench["weights"], bench["isa"], bench["threads"]) == ("bf16", "portable", 2)
     assert (profile["weights"], profile["threads"]) == ("bf16", 1)
     assert f"{profile['isa']} kernels" in profile["device"]
+
+
+def test_a_run_that_fails_keeps_an_earlier_trace(tmp_path):
+    model = random_model("llama")
+    model.lm_head.weight.data.fill_(float("nan"))
+    model.save_pretrained(tmp_path)
+    (trace := tmp_path / "trace.json").write_text("earlier")
+    assert "not finite" in refusal("profile", tmp_path, *SMALL, "--trace", trace)
+    assert trace.read_text() == "earlier"
 
 
 def test_bad_input_names_its_cause(smollm, tmp_path):

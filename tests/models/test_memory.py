@@ -7,7 +7,10 @@ import struct
 import subprocess
 import sys
 
+import gguf
+import numpy as np
 import pytest
+from formats.model_files import write_gguf
 from support.programs import TRIGA
 
 pytestmark = pytest.mark.unsanitized
@@ -22,9 +25,12 @@ def allowance(weights, kv_bytes):
     return weights + kv_bytes + min(100 * MIB, weights / 10 + 60 * MIB)
 
 
+def peak(*args):
+    return int(subprocess.check_output([sys.executable, "-c", PEAK, TRIGA, *args]))
+
+
 def peak_of_a_prompt(model, words, *args):
-    command = [TRIGA, "infer", model, "--raw", "-p", "word " * words, "--max-tokens", "2", *args]
-    return int(subprocess.check_output([sys.executable, "-c", PEAK, *command]))
+    return peak("infer", model, "--raw", "-p", "word " * words, "--max-tokens", "2", *args)
 
 
 def test_a_real_model(smollm):
@@ -66,6 +72,24 @@ def test_a_wide_model_converted_on_many_threads(smollm, tmp_path):
     assert peak_of_a_prompt(tmp_path, 520, "--weight-dtype", "q4_0", "-t", "16") < allowance(
         weights, kv_bytes
     )
+
+
+def test_a_gguf_is_not_kept_beside_its_packed_copy(tmp_path):
+    hidden, inner = 2048, 32768
+
+    def matrix(rows, columns):
+        return np.zeros((rows, columns // 32 * 34), np.uint8), gguf.GGMLQuantizationType.Q8_0
+
+    tensors = {"token_embd": matrix(inner, hidden), "blk.0.ffn_down": matrix(hidden, inner)}
+    tensors |= {f"blk.0.ffn_{name}": matrix(inner, hidden) for name in ("gate", "up")}
+    tensors |= {f"blk.0.attn_{name}": matrix(hidden, hidden) for name in ("q", "k", "v", "output")}
+    for name in ("output", "blk.0.attn", "blk.0.ffn"):
+        tensors[f"{name}_norm"] = np.ones(hidden, np.float32)
+    keys = {"embedding_length": hidden, "feed_forward_length": inner, "block_count": 1}
+    keys |= {"attention.head_count": 16, "attention.head_count_kv": 16}
+    path = write_gguf(tmp_path / "m.gguf", {f"{name}.weight": t for name, t in tensors.items()}, keys=keys)
+    used = peak("bench", path, "-p", "32", "-n", "0", "-r", "1")
+    assert used < allowance(path.stat().st_size, 32 * 2 * hidden * 2)
 
 
 def test_the_default_kv_cache_fits_a_limit_on_address_space(smollm):
