@@ -35,6 +35,7 @@ struct ChatTemplate::Parsed {
   std::optional<jinja::Template> standard;
   std::optional<jinja::Template> tool_use;
   chat::SpecialTokens special_tokens;
+  chat::TemplateSources sources;
 
   template <class Model>
   static std::optional<ChatTemplate> load(const Model& model, const std::optional<std::string>& replacement) {
@@ -43,7 +44,7 @@ struct ChatTemplate::Parsed {
                     : chat::find_templates(model);
     if (!sources.standard && !sources.tool_use) return std::nullopt;
     return ChatTemplate(std::make_shared<const Parsed>(
-        Parsed{parse(sources.standard), parse(sources.tool_use), chat::find_special_tokens(model)}));
+        Parsed{parse(sources.standard), parse(sources.tool_use), chat::find_special_tokens(model), sources}));
   }
 
   const jinja::Template& choose(const chat::Request& request) const {
@@ -101,6 +102,17 @@ RenderedChat ChatTemplate::render(const Json& request, bool add_generation_promp
     if (error.kind() != ErrorKind::kInvalidArgument || !chat::fill_absent_content(chat.messages)) throw;
   }
   return render_messages(chat.messages);
+}
+
+bool ChatTemplate::reads_tools() const {
+  return (parsed_->tool_use ? parsed_->tool_use : parsed_->standard)->reads("tools");
+}
+
+bool ChatTemplate::mentions(std::string_view text) const {
+  const auto has_text = [&](const std::optional<chat::TemplateSource>& source) {
+    return source && source->text.find(text) != std::string::npos;
+  };
+  return has_text(parsed_->sources.standard) || has_text(parsed_->sources.tool_use);
 }
 
 }  // namespace triga

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/byte_range.h"
@@ -34,6 +35,11 @@ class ChatTemplate {
   // Throws kInvalidArgument when it is malformed or the template rejects it, kUnsupported when the template
   // uses a part of Jinja that we lack, and kLimitExceeded.
   RenderedChat render(const Json& request, bool add_generation_prompt = true) const;
+
+  // False if render() would leave a request's tools out of any prompt.
+  bool reads_tools() const;
+  // Whether the source has this text anywhere.
+  bool mentions(std::string_view text) const;
 
  private:
   struct Parsed;

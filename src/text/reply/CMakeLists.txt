@@ -1,0 +1,1 @@
+triga_layer(reply USES triga_base triga_chat triga_grammar triga_jinja triga_json triga_tokenizer)

@@ -1,0 +1,36 @@
+// Reads what may be one tool call, from just after its opening tag.
+#pragma once
+
+#include <memory>
+
+#include "text/reply/format.h"
+#include "text/reply/output.h"
+
+namespace triga::reply {
+
+enum class Ending {
+  kByModel,  // with an end token, so that what it left open may be closed
+  kCutOff,
+};
+
+// Writes nothing until it is sure of a call to a known tool. If it stops before that, the text was no call.
+class CallReader {
+ public:
+  enum class Step {
+    kMore,
+    kStop,
+    kStopBefore,  // the byte is not taken
+  };
+
+  virtual ~CallReader() = default;
+
+  virtual Step feed(char c) = 0;
+  // The reply ends here. Says whether the call has all its arguments.
+  virtual bool finish(Ending ending) = 0;
+};
+
+// Both keep the references.
+std::unique_ptr<CallReader> make_json_call_reader(const Format& format, Output& output);
+std::unique_ptr<CallReader> make_xml_call_reader(const Format& format, Output& output);
+
+}  // namespace triga::reply

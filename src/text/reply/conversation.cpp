@@ -1,0 +1,239 @@
+#include "text/reply/conversation.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "text/chat/request.h"
+
+namespace triga::reply {
+namespace {
+
+using Messages = Json::array_t;
+
+constexpr std::string_view kToolsIntroduction =
+    "# Tools\n\nYou can call functions to help with the user's request. Each line between the tools tags "
+    "describes one.\n<tools>\n";
+constexpr std::string_view kToolsInstruction =
+    "</tools>\n\nTo call a function, write its name and arguments as a JSON object between tool_call tags:\n"
+    "<tool_call>\n{\"name\": <function-name>, \"arguments\": <arguments-object>}\n</tool_call>\n"
+    "Its result will come between tool_response tags.";
+
+// Empty unless the member is a string.
+std::string_view string_member(const Json& object, std::string_view name) {
+  const Json* value = find_member(object, name);
+  return value != nullptr && value->is_string() ? std::string_view(value->get_ref<const std::string&>()) : "";
+}
+
+bool has_role(const Json& message, std::string_view role) { return string_member(message, "role") == role; }
+
+size_t count_calls(const Json& message) {
+  const Json* calls = find_member(message, "tool_calls");
+  return calls != nullptr && calls->is_array() ? calls->size() : 0;
+}
+
+bool is_part_of_exchange(const Json& message) {
+  return count_calls(message) > 0 || has_role(message, "tool");
+}
+
+// Of a tool or a call.
+Json& function_of(Json& object) {
+  return find_member(object, "function") != nullptr ? object["function"] : object;
+}
+
+std::string text_of(const Json& message) {
+  const Json* content = find_member(message, "content");
+  if (content == nullptr || !content->is_array()) return std::string(string_member(message, "content"));
+  std::string text;
+  for (const Json& part : *content) text.append(text.empty() ? "" : "\n").append(string_member(part, "text"));
+  return text;
+}
+
+Json make_message(std::string_view role, std::string content) {
+  Json message = Json::object();
+  message["role"] = std::string(role);
+  message["content"] = std::move(content);
+  return message;
+}
+
+// In place, so that a long run of messages takes linear time.
+void append_text(Json& message, std::string_view separator, std::string_view text) {
+  if (!message["content"].is_string()) message["content"] = text_of(message);
+  std::string& content = message["content"].get_ref<std::string&>();
+  content.append(content.empty() ? "" : separator).append(text);
+}
+
+// A call that was cut off, or that the model got wrong, comes back as we gave it out.
+void wrap_broken_arguments(Json& message) {
+  if (count_calls(message) == 0) return;
+  for (Json& call : message["tool_calls"]) {
+    Json& function = function_of(call);
+    const std::string_view text = string_member(function, "arguments");
+    if (!text.starts_with('{') || Json::accept(text)) continue;
+    Json wrapped = Json::object();
+    wrapped["invalid_json"] = std::string(text);
+    function["arguments"] = std::move(wrapped);
+  }
+}
+
+// Many templates take only one system message, so those at the start become one.
+void turn_developer_into_system(Messages& messages) {
+  for (Json& message : messages) {
+    if (has_role(message, "developer")) message["role"] = "system";
+  }
+  size_t leading = 1;
+  for (;
+       leading < messages.size() && has_role(messages[0], "system") && has_role(messages[leading], "system");
+       ++leading) {
+    append_text(messages[0], "\n\n", text_of(messages[leading]));
+  }
+  messages.erase(messages.begin() + 1, messages.begin() + leading);
+}
+
+std::string hermes_call(Json& call) {
+  const Json& function = function_of(call);
+  const Json* arguments = find_member(function, "arguments");
+  std::string text;
+  if (arguments != nullptr)
+    text = arguments->is_string() ? trim(string_member(function, "arguments")) : dump_json(*arguments);
+  return fmt::format("{}\n{{\"name\": {}, \"arguments\": {}}}\n{}", kCallOpen,
+                     dump_json(*find_member(function, "name")), text.empty() ? "{}" : text, kCallClose);
+}
+
+// Results become the user's turn. It joins any next to it, as many templates insist that turns alternate.
+Messages with_exchanges_as_text(Messages messages) {
+  Messages written;
+  bool follows_result = false;
+  for (Json& message : messages) {
+    const bool is_result = has_role(message, "tool");
+    if (is_result) {
+      message = make_message("user", fmt::format("<tool_response>\n{}\n</tool_response>", text_of(message)));
+    } else if (count_calls(message) > 0) {
+      Json calls = std::move(message["tool_calls"]);
+      for (Json& call : calls) append_text(message, "\n", hermes_call(call));
+    }
+    if ((is_result || follows_result) && has_role(message, "user") && !written.empty() &&
+        has_role(written.back(), "user")) {
+      append_text(written.back(), "\n", text_of(message));
+    } else {
+      written.push_back(std::move(message));
+    }
+    follows_result = is_result;
+  }
+  return written;
+}
+
+// Each call is followed by its own result, since such templates show no ids.
+Messages with_one_call_a_turn(Messages messages) {
+  Messages split;
+  for (auto next = messages.begin(); next != messages.end();) {
+    Json message = std::move(*next++);
+    if (count_calls(message) < 2) {
+      split.push_back(std::move(message));
+      continue;
+    }
+    const auto results_end =
+        std::find_if(next, messages.end(), [](const Json& m) { return !has_role(m, "tool"); });
+    std::multimap<std::string, Json, std::less<>> results;
+    for (; next != results_end; ++next) {
+      std::string id(string_member(*next, "tool_call_id"));
+      results.emplace(std::move(id), std::move(*next));
+    }
+    Json calls = std::move(message["tool_calls"]);
+    for (Json& call : calls) {
+      const std::string id(string_member(call, "id"));
+      message["tool_calls"].push_back(std::move(call));
+      split.push_back(std::exchange(message, make_message("assistant", "")));
+      if (const auto result = results.lower_bound(id); result != results.end() && result->first == id) {
+        split.push_back(std::move(results.extract(result).mapped()));
+      }
+    }
+    for (auto& [id, result] : results) split.push_back(std::move(result));
+  }
+  return split;
+}
+
+void describe_tools(const Json& tools, bool has_system_role, Messages& messages) {
+  std::string description(kToolsIntroduction);
+  for (const Json& tool : tools) description.append(dump_json(tool)).append("\n");
+  description += kToolsInstruction;
+
+  if (!has_role(messages[0], "system") && !has_role(messages[0], "developer")) {
+    messages.insert(messages.begin(), make_message("system", ""));
+  }
+  append_text(messages[0], "\n\n", description);
+  if (has_system_role) return;
+  messages[0]["role"] = "user";
+  if (messages.size() > 1 && has_role(messages[1], "user")) {
+    append_text(messages[0], "\n\n", text_of(messages[1]));
+    messages.erase(messages.begin() + 1);
+  }
+}
+
+// Says whether any tool lacked one.
+bool fill_optional_members(Json& tools) {
+  bool filled = false;
+  const auto fill = [&](Json& object, const char* name, const Json& value) {
+    if (find_member(object, name) != nullptr) return;
+    object[name] = value;
+    filled = true;
+  };
+  for (Json& tool : tools) {
+    Json& function = function_of(tool);
+    fill(function, "description", "");
+    fill(function, "parameters", any_object_schema());
+    fill(function["parameters"], "properties", Json::object());
+  }
+  return filled;
+}
+
+}  // namespace
+
+RenderedChat render_conversation(const ChatTemplate& chat_template, const Json& request,
+                                 const ReplyRequest& reply,
+                                 const std::function<const TemplateTraits&()>& traits) {
+  const Json* given = find_member(request, "messages");
+  if (given == nullptr || !given->is_array()) return chat_template.render(request);
+  const bool has_exchanges = std::any_of(given->begin(), given->end(), is_part_of_exchange);
+  const bool has_unknown_developer =
+      std::any_of(given->begin(), given->end(), [](const Json& m) { return has_role(m, "developer"); }) &&
+      !chat_template.mentions("'developer'") && !chat_template.mentions("\"developer\"");
+  const bool lists_tools = find_member(request, "tools") != nullptr;
+  if (!lists_tools && !has_exchanges && !has_unknown_developer) return chat_template.render(request);
+
+  Json fitted = request;
+  Messages& messages = fitted["messages"].get_ref<Messages&>();
+  for (Json& message : messages) wrap_broken_arguments(message);
+  chat::read_request(fitted);  // so that errors name members by their places in the request as it was sent
+  if (has_unknown_developer) turn_developer_into_system(messages);
+  if (!lists_tools && !has_exchanges) return chat_template.render(fitted);
+
+  const TemplateTraits& known = traits();
+  const bool offers_tools = !reply.callable.empty();
+  const bool passes_tools = offers_tools && known.style;
+  const bool shows_calls = passes_tools ? known.shows_calls_with_tools : known.shows_calls_without_tools;
+  if (!shows_calls || (reply.has_tools && !known.style)) {
+    messages = with_exchanges_as_text(std::move(messages));
+  } else if (!known.shows_parallel_calls) {
+    messages = with_one_call_a_turn(std::move(messages));
+  }
+  if (offers_tools && !passes_tools)
+    describe_tools(*find_member(request, "tools"), known.shows_system, messages);
+  if (!passes_tools) {
+    fitted["tools"] = known.needs_tools ? Json::array() : Json();
+    return chat_template.render(fitted);
+  }
+  try {
+    return chat_template.render(fitted);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInvalidArgument || !fill_optional_members(fitted["tools"])) throw;
+  }
+  return chat_template.render(fitted);
+}
+
+}  // namespace triga::reply
