@@ -133,7 +133,7 @@ void register_all() {
         ->Arg(cpu::kChunkTokens);
     benchmark::RegisterBenchmark(label("pack", dtype).c_str(), pack, dtype);
   }
-  for (const DType dtype : {DType::kF16, DType::kF32})
+  for (const DType dtype : {DType::kF16, DType::kF32, DType::kQ8_0})
     benchmark::RegisterBenchmark(label("attend", dtype).c_str(), attend, dtype)->Arg(1)->Arg(24);
   benchmark::RegisterBenchmark("sample/greedy", sample, SamplingRules{.temperature = 0});
   benchmark::RegisterBenchmark("sample/temperature", sample, SamplingRules{});

@@ -75,7 +75,7 @@ class Scene {
   }
 
  private:
-  static constexpr std::array<size_t, 3> kLengths = {269, 128, 3};
+  static constexpr std::array<size_t, 3> kLengths = {165, 64, 3};
 
   static void append(Floats& to, const float* from, size_t count) { to.insert(to.end(), from, from + count); }
 
@@ -88,8 +88,14 @@ class Scene {
 
 class PagedAttention : public ::testing::TestWithParam<std::tuple<std::string, DType>> {
  protected:
+  // Quantised heads are whole groups.
+  op::PagedAttention fitted(op::PagedAttention op) const {
+    op.head_dim = round_up(op.head_dim, info(dtype).block_values);
+    return op;
+  }
+
   void expect_conformance(const op::PagedAttention& op, float query_deviation = 1) const {
-    const Scene scene(op, query_deviation);
+    const Scene scene(fitted(op), query_deviation);
     const Floats expected = scene.run("reference", {dtype, 16}, 50);
     EXPECT_TRUE(
         within(scene.run(device, {dtype, 32}, 50), expected, std::vector(expected.size(), scene.bound())))
@@ -116,7 +122,7 @@ TEST_P(PagedAttention, ScoresWhoseExponentialsWouldOverflow) { expect_conformanc
 
 TEST_P(PagedAttention, NeitherChunksNorBlocksNorThreadsChangeABit) {
   for (const size_t window : {0, 40}) {
-    const Scene scene({6, 2, 24, window, 0.2F}, 1);
+    const Scene scene(fitted({6, 2, 40, window, 0.2F}), 1);
     const Floats whole = scene.run(device, {dtype, 32}, 1000, 1);
     for (const auto& [block, chunk] : {std::pair{32, 1}, {16, 7}, {1, 64}, {5, 2}, {24, 33}, {256, 100}}) {
       EXPECT_EQ(scene.run(device, {dtype, static_cast<size_t>(block)}, chunk, 3), whole)
@@ -127,7 +133,7 @@ TEST_P(PagedAttention, NeitherChunksNorBlocksNorThreadsChangeABit) {
 
 INSTANTIATE_TEST_SUITE_P(Conformance, PagedAttention,
                          ::testing::Combine(::testing::ValuesIn(devices_under_test()),
-                                            ::testing::Values(DType::kF16, DType::kF32)),
+                                            ::testing::Values(DType::kF16, DType::kF32, DType::kQ8_0)),
                          [](const auto& test) {
                            return std::get<0>(test.param) + "_" + std::string(name(std::get<1>(test.param)));
                          });

@@ -52,6 +52,13 @@ template <int kRounding>
   return as<__m128i>(to);
 }
 
+[[gnu::noinline]] __m512i widen_bytes(__m128i vector) {
+  const auto from = as<Lanes<int8_t>>(vector);
+  Lanes<int32_t> to{};
+  for (int i = 0; i < 16; ++i) to.at[i] = int32_t{from.at[i]};
+  return as<__m512i>(to);
+}
+
 template <class Vector>
 [[gnu::noinline]] Vector dot_of_bytes(const Vector& start, const Vector& unsigned_bytes,
                                       const Vector& signed_bytes) {
@@ -96,6 +103,7 @@ __m512i repeat_quarter(__m128i quarter) {
 #define _mm512_fmadd_ps fused_multiply_add
 #define _mm512_cvtph_ps widen_halves
 #define _mm512_cvtps_ph(floats, rounding) narrow_to_halves<rounding>(floats)
+#define _mm512_cvtepi8_epi32 widen_bytes
 #define _mm512_cvtepi32_epi8 narrow_to_bytes
 #define _mm512_broadcast_i32x4 repeat_quarter
 #define _mm512_shuffle_epi8 shuffle_bytes

@@ -39,7 +39,8 @@ struct MatrixKernels {
 };
 
 // One KV head of one sequence. Its part of a block is keys [head_dim][block_tokens], so that a vector holds
-// consecutive tokens, then values [block_tokens][value_stride].
+// consecutive tokens, then values [block_tokens][value_stride]. In Q8_0 those are codes, and f16 scales
+// [2 * head_dim / 32][block_tokens] follow.
 struct KvHead {
   std::byte* first_block;
   size_t block_stride;

@@ -37,8 +37,10 @@ class CachedSequence {
     std::byte* row = address(slot, part, 0);
     if (kv_.format.dtype == DType::kF32) {
       std::memcpy(row, values, width_ * sizeof(float));
-    } else {
+    } else if (kv_.format.dtype == DType::kF16) {
       std::transform(values, values + width_, reinterpret_cast<uint16_t*>(row), float_to_f16);
+    } else if (!quantize(kv_.format.dtype, {values, width_}, row)) {
+      std::memset(row, 0xff, byte_size(kv_.format.dtype, width_));  // scales of NaN
     }
   }
 

@@ -37,6 +37,8 @@ struct Avx2 {
     return U(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), __m256i(codes)));
   }
 
+  TRIGA_INLINE static I load_i8(const int8_t* from) { return I(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))); }
+
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
     const __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(values)),
                                           _mm256_extracti128_si256(__m256i(values), 1));

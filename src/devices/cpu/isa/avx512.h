@@ -32,6 +32,10 @@ struct Avx512 {
     return U(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), __m512i(codes)));
   }
 
+  TRIGA_INLINE static I load_i8(const int8_t* from) {
+    return I(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  }
+
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(__m512i(values)));
   }

@@ -37,6 +37,12 @@ struct Neon {
     return U(uint8x16_t(bytes) >> (8 - kCount));
   }
 
+  TRIGA_INLINE static I load_i8(const int8_t* from) {
+    int32_t four = 0;
+    std::memcpy(&four, from, sizeof four);
+    return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four)))));
+  }
+
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
     const uint8x16_t low_bytes = {0, 4, 8, 12};
     const int8x16_t narrowed = vqtbl1q_s8(int8x16_t(values), low_bytes);

@@ -38,6 +38,8 @@ struct Portable {
     return U(bytes);
   }
 
+  TRIGA_INLINE static I load_i8(const int8_t* from) { return I{from[0], from[1], from[2], from[3]}; }
+
   TRIGA_INLINE static void store_i8(int8_t* to, I values) {
     for (size_t i = 0; i < kLanes; ++i) to[i] = static_cast<int8_t>(values[i]);
   }

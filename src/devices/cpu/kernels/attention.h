@@ -10,22 +10,24 @@
 #pragma once
 
 #include <cfloat>
-#include <type_traits>
 
 #include "devices/cpu/kernel_table.h"
-#include "devices/cpu/kernels/simd.h"
+#include "devices/cpu/kernels/kv_slots.h"
 
 namespace triga::cpu {
 
-// Element: float, or uint16_t for f16.
 template <class S, class Element>
 class Attention {
+  using Slots = KvSlots<S, Element>;
+
  public:
-  static constexpr AttentionKernels kernels() { return {store, scratch_bytes, attend}; }
+  static constexpr AttentionKernels kernels() { return {Slots::store, scratch_bytes, attend}; }
 
  private:
   using F = typename S::F;
   using I = typename S::I;
+  using Cursor = typename Slots::Cursor;
+  static constexpr size_t kScaleGroup = Slots::kScaleGroup;
   static constexpr size_t kLanes = S::kLanes;
   static constexpr size_t kStretch = 32;
   static constexpr size_t kStretches = 4;
@@ -35,22 +37,6 @@ class Attention {
   static constexpr size_t kLine = 64 / sizeof(Element);
   static constexpr size_t kKeysAhead = 16 * kLine;  // any further, and L1 drops lines before they are read
   static_assert(kLanes % kRun == 0);
-
-  TRIGA_INLINE static F load(const Element* from) {
-    if constexpr (std::is_same_v<Element, float>) {
-      return S::load(from);
-    } else {
-      return S::load_f16(from);
-    }
-  }
-
-  TRIGA_INLINE static void put(Element* to, F values) {
-    if constexpr (std::is_same_v<Element, float>) {
-      S::store(to, values);
-    } else {
-      S::store_f16(to, values);
-    }
-  }
 
   // Fetches a line of each stretch in turn, at the pace at which they are read.
   struct Prefetcher {
@@ -73,47 +59,6 @@ class Attention {
     }
   };
 
-  // Walks the slots of a sequence through its blocks.
-  class Cursor {
-   public:
-    Cursor(const KvHead& kv, size_t slot)
-        : kv_(kv), block_(kv.blocks + slot / kv.block_tokens), offset_(slot % kv.block_tokens) {}
-
-    Element* key() const { return start() + offset_; }  // its values are block_tokens apart
-    Element* value() const { return start() + kv_.head_dim * kv_.block_tokens + offset_ * kv_.value_stride; }
-
-    // To no further than the start of the next block.
-    void advance(size_t slots = 1) {
-      if ((offset_ += slots) != kv_.block_tokens) return;
-      offset_ = 0;
-      ++block_;
-    }
-
-   private:
-    Element* start() const {
-      return reinterpret_cast<Element*>(kv_.first_block + *block_ * kv_.block_stride);
-    }
-
-    const KvHead kv_;
-    const uint32_t* block_;
-    size_t offset_;
-  };
-
-  static void store(const KvHead& kv, size_t first_slot, size_t tokens, const float* k, const float* v,
-                    size_t stride) {
-    Cursor slot(kv, first_slot);
-    for (size_t t = 0; t < tokens; ++t, k += stride, v += stride, slot.advance()) {
-      Element* key = slot.key();
-      Element* value = slot.value();
-      S::each_vector(kv.head_dim, [&](size_t at, size_t lanes) {
-        put(value + at, S::load_first(v + at, lanes));
-        Element narrowed[kLanes];
-        put(narrowed, S::load_first(k + at, lanes));
-        for (size_t i = 0; i < lanes; ++i) key[(at + i) * kv.block_tokens] = narrowed[i];
-      });
-    }
-  }
-
   static size_t scratch_bytes(size_t rows, size_t value_stride) {
     return (rows * (2 * value_stride + 2 * kLanes) + 2 * kSpan * value_stride) * sizeof(float);
   }
@@ -134,6 +79,7 @@ class Attention {
         highest_(totals_ + rows_ * kLanes),
         gathered_keys_(reinterpret_cast<Element*>(highest_ + rows_ * kLanes)),
         gathered_values_(gathered_keys_ + kSpan * stride_),
+        scales_(reinterpret_cast<float*>(gathered_values_ + kSpan * stride_)),
         in_place_(kv.block_tokens % kLanes == 0),
         key_stride_(in_place_ ? kv.block_tokens : kSpan) {}
 
@@ -181,6 +127,8 @@ class Attention {
     return run % kStretches * kStretch + run / kStretches * kRun;
   }
 
+  size_t scale_groups() const { return Slots::kScaled ? 2 * kv_.head_dim / kScaleGroup : 0; }
+
   void locate_span(size_t count) {
     if (!in_place_) gather_span(count);
     Cursor slot(kv_, span_start_);
@@ -188,6 +136,8 @@ class Attention {
       // Past the end there may be no block. Any readable keys will do, as their scores are masked.
       if (in_place_ && key != 0 && key < count) slot.advance(kLanes);
       keys_[key / kLanes] = in_place_ ? slot.key() : gathered_keys_ + (key < count ? key : 0);
+      for (size_t group = 0; in_place_ && group < scale_groups(); ++group)
+        S::store(scales_ + group * kSpan + key, S::load_f16(slot.scales() + group * kv_.block_tokens));
       const Element* values = in_place_ ? slot.value() : gathered_values_ + key * stride_;
       for (size_t i = key; i < key + kLanes; i += kRun, values += kRun * stride_)
         runs_[i % kStretch / kRun * kStretches + i / kStretch] = values;
@@ -200,6 +150,10 @@ class Attention {
       for (size_t d = 0; d < kv_.head_dim; ++d)
         gathered_keys_[d * kSpan + i] = slot.key()[d * kv_.block_tokens];
       std::memcpy(gathered_values_ + i * stride_, slot.value(), stride_ * sizeof(Element));
+      for (size_t group = 0; group < scale_groups(); ++group) {
+        const uint16_t halves[kLanes] = {slot.scales()[group * kv_.block_tokens]};
+        scales_[group * kSpan + i] = S::load_f16(halves)[0];
+      }
     }
   }
 
@@ -221,7 +175,7 @@ class Attention {
     constexpr size_t kWidth = kVectors * kLanes;
     // With many rows arithmetic sets the pace, and sums had better stay in registers.
     constexpr bool kShortTurns = kRows < S::kTileTokens;
-    constexpr size_t kTurnDims = kShortTurns ? 8 : 1024;
+    constexpr size_t kTurnDims = kShortTurns ? 8 : Slots::kScaled ? kScaleGroup : 1024;
     constexpr size_t kTurnRuns = kShortTurns ? kStretches : kRuns / 2;
 
     const size_t scored = (end + kWidth - 1) / kWidth * kWidth;
@@ -264,19 +218,24 @@ class Attention {
     }
   }
 
-  // Adds the terms of dimensions [begin, end) to the scores of kVectors vectors of keys.
+  // Adds the terms of dimensions [begin, end) to the scores of kVectors vectors of keys. With codes,
+  // those dimensions share their scales.
   template <size_t kRows, size_t kVectors>
   TRIGA_INLINE void score(size_t first_row, size_t first_key, size_t begin, size_t end,
                           float (&scores)[kRows][kSpan], Prefetcher& ahead) const {
     const Element* const* keys = keys_ + first_key / kLanes;
     const float* query = scaled_queries_ + first_row * stride_ + begin;
+    const float* scales = scales_ + begin / kScaleGroup * kSpan + first_key;
     F sums[kRows][kVectors];
     load_sums(sums, &scores[0][first_key], kSpan);
     for (size_t at = begin * key_stride_; at != end * key_stride_; at += key_stride_, ++query) {
       ahead.template keep_up<kVectors * kLanes>();
       F loaded[kVectors];
       TRIGA_UNROLL
-      for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(keys[p] + at);
+      for (size_t p = 0; p < kVectors; ++p) {
+        loaded[p] = Slots::load(keys[p] + at);
+        if constexpr (Slots::kScaled) loaded[p] *= S::load(scales + p * kLanes);
+      }
       S::add_outer_product(sums, loaded, query, stride_);
     }
     store_sums(sums, &scores[0][first_key], kSpan);
@@ -323,6 +282,7 @@ class Attention {
                         Prefetcher& ahead) {
     const size_t stride = stride_;
     float* mixed = mixed_values_ + first_row * stride + column;
+    const float* scales = scales_ + (kv_.head_dim + column) / kScaleGroup * kSpan;
     F sums[kRows][kVectors];
     load_sums(sums, mixed, stride);
     TRIGA_NO_UNROLL
@@ -335,7 +295,10 @@ class Attention {
       for (size_t key = first_key; key < end_key; ++key, values += stride) {
         F loaded[kVectors];
         TRIGA_UNROLL
-        for (size_t p = 0; p < kVectors; ++p) loaded[p] = load(values + p * kLanes);
+        for (size_t p = 0; p < kVectors; ++p) {
+          loaded[p] = Slots::load(values + p * kLanes);
+          if constexpr (Slots::kScaled) loaded[p] *= scales[p * kLanes / kScaleGroup * kSpan + key];
+        }
         S::add_outer_product(sums, loaded, &weights[0][0] + key, kSpan);
       }
     }
@@ -355,6 +318,7 @@ class Attention {
   // Where a vector of keys could straddle two blocks, each span is first copied to these.
   Element* const gathered_keys_;    // [head_dim][kSpan]
   Element* const gathered_values_;  // [kSpan][stride]
+  float* const scales_;             // [the key's groups, then the value's][kSpan]; codes leave room for these
   const bool in_place_;
   const size_t key_stride_;
 

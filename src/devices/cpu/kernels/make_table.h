@@ -20,6 +20,7 @@ MatrixKernels matrix_kernels(DType weights) {
 
 template <class S>
 AttentionKernels attention_kernels(DType kv) {
+  if (kv == DType::kQ8_0) return Attention<S, int8_t>::kernels();
   return kv == DType::kF32 ? Attention<S, float>::kernels() : Attention<S, uint16_t>::kernels();
 }
 

@@ -82,13 +82,7 @@ struct QuantizedMatrix {
   }
 
   TRIGA_INLINE static void quantize(const float* x, Activations& out) {
-    // Magnitudes are compared as integers, where NaN is the greatest: it reaches the scale and is not lost.
-    I magnitudes{};
-    TRIGA_UNROLL
-    for (size_t at = 0; at < kGroupValues; at += S::kLanes) {
-      magnitudes = S::max(magnitudes, S::template load<I>(x + at) & 0x7fffffff);
-    }
-    const auto largest = S::template bits<float>(S::max_of_lanes(magnitudes));
+    const float largest = S::template largest_magnitude<kGroupValues>(x);
     const float inverse = largest > 1e-30F ? 127 / largest : 0;
     U sums{};
     TRIGA_UNROLL

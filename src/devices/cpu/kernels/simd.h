@@ -3,7 +3,7 @@
 //
 //   kLanes, kRegisters     32-bit lanes in a vector; vector registers
 //   F, I, U                vectors of float, int32_t and uint32_t, with the compiler's operators
-//   fma, load_f16, store_f16, store_i8
+//   fma, load_f16, store_f16, load_i8, store_i8
 //   look_up(table, codes)  each byte of codes, 0 to 15, replaced by that byte of the table
 //   add_dots<kMaxCode>     as in Simd below; or else dot_quad, from which that one is made
 //   kDotChains             how many vectors of dot products it takes to hide their latency
@@ -108,6 +108,15 @@ struct Simd : Isa {
   template <class V>
   TRIGA_INLINE static auto max_of_lanes(V v) {
     return fold(v, [](auto a, auto b) { return max(a, b); });
+  }
+
+  // Magnitudes are compared as integers, where NaN is the greatest: it reaches a scale and is not lost.
+  template <size_t kCount>
+  TRIGA_INLINE static float largest_magnitude(const float* x) {
+    I magnitudes{};
+    TRIGA_UNROLL
+    for (size_t at = 0; at < kCount; at += kLanes) magnitudes = max(magnitudes, load<I>(x + at) & 0x7fffffff);
+    return bits<float>(max_of_lanes(magnitudes));
   }
 
   // Adding this leaves a small float's nearest integer in the low bits of the sum.
