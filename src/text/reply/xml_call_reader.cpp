@@ -110,7 +110,7 @@ class XmlCallReader final : public CallReader {
   }
 
   Step feed_after_name(char c) {
-    if (const auto tag = tags_.feed(c, kTagsAfterName)) return after_tag(kAfterName[*tag]);
+    if (const auto tag = tags_.feed(c, kTagsAfterName)) return after_tag(kTagsAfterName[*tag]);
     if (!is_broken_ && trim(tags_.released()).empty()) return Step::kMore;
     // Arguments in some other form. They pass as they are, since to drop them would make a different call.
     output_.arguments() += tags_.released();
