@@ -29,6 +29,12 @@ bool ends_with_tag(const RenderedChat& prompt, std::string_view tag) {
          (prompt.literal.empty() || prompt.literal.back().end <= text.size() - tag.size());
 }
 
+void warn_of_foreign_style() {
+  log_warning(
+      "the chat template has a style of tool call that Triga does not read, so the model is asked for the "
+      "Hermes style. A call in its own style will come as content, unless tool_choice requires a call.");
+}
+
 }  // namespace
 
 class ChatPlanner::Impl {
@@ -61,16 +67,7 @@ class ChatPlanner::Impl {
   Tag tag(std::string_view text) const { return {text, tokenizer_->find_added_token(text)}; }
 
   const TemplateTraits& traits() const {
-    std::call_once(traits_found_, [&] {
-      traits_ = find_traits(template_);
-      if (traits_.shows_tools && !traits_.style) {
-        log_warning(
-            "the chat template has a style of tool call that Triga does not read, so the model is asked for "
-            "the "
-            "Hermes style. A call in its own style will come as content, unless tool_choice requires a "
-            "call.");
-      }
-    });
+    std::call_once(traits_found_, [&] { traits_ = find_traits(template_); });
     return traits_;
   }
 
@@ -88,6 +85,7 @@ class ChatPlanner::Impl {
   }
 
   void plan_calls(const ReplyRequest& reply, Format& format) const {
+    if (traits().shows_tools && !traits().style) std::call_once(warned_, warn_of_foreign_style);
     format.style = traits().style.value_or(CallStyle::kHermes);
     format.call_open = tag(format.style == CallStyle::kLlama ? kPythonTag : kCallOpen);
     if (format.style != CallStyle::kLlama) format.call_close = tag(kCallClose);
@@ -104,9 +102,10 @@ class ChatPlanner::Impl {
   TokenTableSource tokens_;
   ThinkTags think_tags_ = kThinkTags[0];
   bool template_thinks_ = false;
-  // Found for the first request that has to do with tools.
+  // Found when a request first needs them.
   mutable std::once_flag traits_found_;
   mutable TemplateTraits traits_;
+  mutable std::once_flag warned_;
 };
 
 ChatPlanner::ChatPlanner(ChatTemplate chat_template, std::shared_ptr<const Tokenizer> tokenizer,

@@ -61,11 +61,16 @@ Json make_message(std::string_view role, std::string content) {
   return message;
 }
 
-// In place, so that a long run of messages takes linear time.
-void append_text(Json& message, std::string_view separator, std::string_view text) {
-  if (!message["content"].is_string()) message["content"] = text_of(message);
-  std::string& content = message["content"].get_ref<std::string&>();
-  content.append(content.empty() ? "" : separator).append(text);
+void append_text(std::string& text, std::string_view separator, std::string_view more) {
+  text.append(text.empty() ? "" : separator).append(more);
+}
+
+// Leaves the message only its role and its text, and so a long run of merges takes linear time.
+void merge_into(Json& message, std::string_view separator, std::string_view more) {
+  if (message.size() > 2 || !message["content"].is_string()) {
+    message = make_message(string_member(message, "role"), text_of(message));
+  }
+  append_text(message["content"].get_ref<std::string&>(), separator, more);
 }
 
 // A call that was cut off, or that the model got wrong, comes back as we gave it out.
@@ -90,7 +95,7 @@ void turn_developer_into_system(Messages& messages) {
   for (;
        leading < messages.size() && has_role(messages[0], "system") && has_role(messages[leading], "system");
        ++leading) {
-    append_text(messages[0], "\n\n", text_of(messages[leading]));
+    merge_into(messages[0], "\n\n", text_of(messages[leading]));
   }
   messages.erase(messages.begin() + 1, messages.begin() + leading);
 }
@@ -114,12 +119,14 @@ Messages with_exchanges_as_text(Messages messages) {
     if (is_result) {
       message = make_message("user", fmt::format("<tool_response>\n{}\n</tool_response>", text_of(message)));
     } else if (count_calls(message) > 0) {
-      Json calls = std::move(message["tool_calls"]);
-      for (Json& call : calls) append_text(message, "\n", hermes_call(call));
+      Json calls = std::exchange(message["tool_calls"], Json());
+      std::string text = text_of(message);
+      for (Json& call : calls) append_text(text, "\n", hermes_call(call));
+      message["content"] = std::move(text);
     }
     if ((is_result || follows_result) && has_role(message, "user") && !written.empty() &&
         has_role(written.back(), "user")) {
-      append_text(written.back(), "\n", text_of(message));
+      merge_into(written.back(), "\n", text_of(message));
     } else {
       written.push_back(std::move(message));
     }
@@ -144,7 +151,7 @@ Messages with_one_call_a_turn(Messages messages) {
       std::string id(string_member(*next, "tool_call_id"));
       results.emplace(std::move(id), std::move(*next));
     }
-    Json calls = std::move(message["tool_calls"]);
+    Json calls = std::exchange(message["tool_calls"], Json());
     for (Json& call : calls) {
       const std::string id(string_member(call, "id"));
       message["tool_calls"].push_back(std::move(call));
@@ -166,11 +173,11 @@ void describe_tools(const Json& tools, bool has_system_role, Messages& messages)
   if (!has_role(messages[0], "system") && !has_role(messages[0], "developer")) {
     messages.insert(messages.begin(), make_message("system", ""));
   }
-  append_text(messages[0], "\n\n", description);
+  merge_into(messages[0], "\n\n", description);
   if (has_system_role) return;
   messages[0]["role"] = "user";
   if (messages.size() > 1 && has_role(messages[1], "user")) {
-    append_text(messages[0], "\n\n", text_of(messages[1]));
+    merge_into(messages[0], "\n\n", text_of(messages[1]));
     messages.erase(messages.begin() + 1);
   }
 }
@@ -202,7 +209,7 @@ RenderedChat render_conversation(const ChatTemplate& chat_template, const Json& 
   const bool has_exchanges = std::any_of(given->begin(), given->end(), is_part_of_exchange);
   const bool has_unknown_developer =
       std::any_of(given->begin(), given->end(), [](const Json& m) { return has_role(m, "developer"); }) &&
-      !chat_template.mentions("'developer'") && !chat_template.mentions("\"developer\"");
+      !traits().knows_developer;
   const bool lists_tools = find_member(request, "tools") != nullptr;
   if (!lists_tools && !has_exchanges && !has_unknown_developer) return chat_template.render(request);
 

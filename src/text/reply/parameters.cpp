@@ -1,5 +1,6 @@
 #include "text/reply/parameters.h"
 
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -11,8 +12,9 @@
 namespace triga::reply {
 namespace {
 
-// For one parameter, so that references in a loop or a deep tree end soon.
-constexpr int kMostSchemasVisited = 256;
+// A schema that is not enforced has met no limits. Past these, a parameter may be of any type.
+constexpr size_t kMostReferences = 256;
+constexpr int kMostDepth = 32;
 
 constexpr std::pair<std::string_view, Types> kTypeNames[] = {
     {"null", kNull},     {"boolean", kBoolean}, {"integer", kInteger}, {"number", kInteger | kFraction},
@@ -79,30 +81,45 @@ Types union_of(const Json& items, TypesOf types_of) {
   return types;
 }
 
-Types admitted_types(const Json& schema, const Json& root, int& visits_left) {
-  if (--visits_left < 0) return kAnyType;
-  const auto of_schema = [&](const Json& inner) { return admitted_types(inner, root, visits_left); };
-  Types types = kAnyType;
-  if (const Json* names = find_member(schema, "type")) types &= union_of(*names, type_named);
-  if (const Json* values = find_member(schema, "enum")) types &= union_of(*values, type_of_value);
-  if (const Json* value = find_member(schema, "const")) types &= type_of_value(*value);
-  if (const Json* target = referred_to(schema, root)) types &= of_schema(*target);
-  for (const std::string_view keyword : {"anyOf", "oneOf"}) {
-    if (const Json* options = find_member(schema, keyword)) types &= union_of(*options, of_schema);
-  }
-  if (const Json* parts = find_member(schema, "allOf"); parts != nullptr && parts->is_array()) {
-    for (const Json& part : *parts) types &= of_schema(part);
-  }
-  return types;
-}
+class TypeFinder {
+ public:
+  explicit TypeFinder(const Json& root) : root_(root) {}
 
-Types admitted_types(const Json& schema, const Json& root) {
-  int visits_left = kMostSchemasVisited;
-  return admitted_types(schema, root, visits_left);
-}
+  Types admitted_by(const Json& schema, int depth = 0) {
+    if (depth > kMostDepth) return kAnyType;
+    const auto of_schema = [&](const Json& inner) { return admitted_by(inner, depth + 1); };
+    Types types = through_reference(schema, depth);
+    if (const Json* names = find_member(schema, "type")) types &= union_of(*names, type_named);
+    if (const Json* values = find_member(schema, "enum")) types &= union_of(*values, type_of_value);
+    if (const Json* value = find_member(schema, "const")) types &= type_of_value(*value);
+    for (const std::string_view keyword : {"anyOf", "oneOf"}) {
+      if (const Json* options = find_member(schema, keyword)) types &= union_of(*options, of_schema);
+    }
+    if (const Json* parts = find_member(schema, "allOf"); parts != nullptr && parts->is_array()) {
+      for (const Json& part : *parts) types &= of_schema(part);
+    }
+    return types;
+  }
+
+ private:
+  Types through_reference(const Json& schema, int depth) {
+    const std::string* reference = text_of(find_member(schema, "$ref"));
+    if (reference == nullptr) return kAnyType;
+    if (const auto known = referred_.find(*reference); known != referred_.end()) return known->second;
+    if (referred_.size() == kMostReferences) return kAnyType;
+    Types& types = referred_[*reference] = kAnyType;  // which is what a loop finds
+    if (const Json* target = referred_to(schema, root_)) types = admitted_by(*target, depth + 1);
+    return types;
+  }
+
+  const Json& root_;
+  std::map<std::string_view, Types> referred_;
+};
+
+Types admitted_types(const Json& root) { return TypeFinder(root).admitted_by(root); }
 
 void check_admits_objects(const RequestedSchema& schema) {
-  if ((admitted_types(*schema.node, *schema.node) & kObject) == 0) {
+  if ((admitted_types(*schema.node) & kObject) == 0) {
     fail(ErrorKind::kInvalidArgument, "{} must describe an object", schema.path);
   }
 }
@@ -127,8 +144,9 @@ ParameterTypes parameter_types(const RequestedTool& tool) {
   const Json* properties = root == nullptr ? nullptr : find_member(top_level(*root), "properties");
   ParameterTypes types;
   if (properties == nullptr || !properties->is_object()) return types;
+  TypeFinder finder(*root);
   for (const auto& [name, schema] : properties->get_ref<const Json::object_t&>()) {
-    types[name] = admitted_types(schema, *root);
+    types[name] = finder.admitted_by(schema);
   }
   return types;
 }
@@ -139,7 +157,7 @@ std::shared_ptr<const Json> object_schema(const RequestedTool& tool) {
   if (given == nullptr || given->empty()) return std::make_shared<const Json>(empty_object_schema());
   check_admits_objects(tool.parameters);
   auto schema = std::make_shared<Json>(*given);
-  if (admitted_types(*given, *given) != kObject) (*schema)["type"] = "object";
+  if (admitted_types(*given) != kObject) (*schema)["type"] = "object";
   return schema;
 }
 

@@ -15,17 +15,16 @@ constexpr std::string_view kTools = R"([{"type": "function", "function": {
     "name": "probe", "description": "ProbeDescription", "parameters": {"type": "object",
     "properties": {"key": {"type": "string", "description": "A key."}}, "required": ["key"]}}}])";
 constexpr std::string_view kQuestion = R"({"role": "user", "content": "ProbeQuestion"})";
-constexpr std::string_view kSystem = R"({"role": "system", "content": "ProbeSystem"})";
 
-// Mistral's templates insist on ids of nine characters.
+// The ids are like ours, which some templates refuse.
 std::string exchange_of(int calls) {
   std::string made, results;
   for (int i = 1; i <= calls; ++i) {
-    made += fmt::format(R"({}{{"id": "probe000{}", "type": "function",
+    made += fmt::format(R"({}{{"id": "call_0123456789abcdef0123456{}", "type": "function",
         "function": {{"name": "probe", "arguments": {{"key": "ProbeValue{}"}}}}}})",
                         i > 1 ? "," : "", i, i);
     results += fmt::format(
-        R"(, {{"role": "tool", "tool_call_id": "probe000{0}", "name": "probe", "content": "ProbeResult{0}"}})",
+        R"(, {{"role": "tool", "tool_call_id": "call_0123456789abcdef0123456{0}", "name": "probe", "content": "ProbeResult{0}"}})",
         i);
   }
   return fmt::format(R"({}, {{"role": "assistant", "content": "", "tool_calls": [{}]}}{})", kQuestion, made,
@@ -78,7 +77,15 @@ TemplateTraits find_traits(const ChatTemplate& chat_template) {
   };
   traits.needs_tools = prompt(kQuestion, "null").empty() && !prompt(kQuestion, "[]").empty();
   const std::string_view no_tools = traits.needs_tools ? "[]" : "null";
-  traits.shows_system = has(prompt(fmt::format("{},{}", kSystem, kQuestion), no_tools), "ProbeSystem");
+  const auto shows_role = [&](std::string_view role) {
+    const std::string messages =
+        fmt::format(R"({{"role": "{}", "content": "ProbeRules"}}, {})", role, kQuestion);
+    return has(prompt(messages, no_tools), "ProbeRules");
+  };
+  traits.shows_system = shows_role("system");
+  // A template that prints any role shows this one too, to a model that has never seen it.
+  traits.knows_developer = shows_role("developer") &&
+                           (chat_template.mentions("'developer'") || chat_template.mentions("\"developer\""));
   traits.shows_calls_without_tools = shows_exchange(prompt(exchange_of(1), no_tools), 1);
 
   const std::string_view tools = chat_template.reads_tools() ? kTools : no_tools;

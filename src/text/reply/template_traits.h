@@ -13,6 +13,7 @@ struct TemplateTraits {
   bool shows_tools = false;
   bool needs_tools = false;  // it fails without a list of them
   bool shows_system = false;
+  bool knows_developer = false;
   // Whether earlier calls and their results reach the prompt, for a request with tools and for one without.
   bool shows_calls_with_tools = false;
   bool shows_calls_without_tools = false;
