@@ -1,0 +1,4 @@
+triga_test(reply USES triga_reply)
+target_sources(reply_test PRIVATE model.cpp)
+triga_fuzzer(reply USES triga_reply)
+target_include_directories(reply_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
