@@ -39,29 +39,37 @@ bool unmap_bytes(std::string_view piece, auto take) {
   return true;
 }
 
+void each_byte(const Decoder& decoder, std::string_view piece, TokenKind kind, bool drops_marks, auto emit) {
+  if (decoder.byte_level && kind == TokenKind::kOrdinary && unmap_bytes(piece, [](char) {})) {
+    unmap_bytes(piece, emit);
+    return;
+  }
+  if (const std::optional<char> byte = decoder.byte_fallback ? parse_byte_token(piece) : std::nullopt) {
+    emit(*byte);
+    return;
+  }
+  while (!piece.empty()) {
+    const bool is_mark = !decoder.space_mark.empty() && piece.starts_with(decoder.space_mark);
+    if (!(is_mark && drops_marks)) emit(is_mark ? ' ' : piece[0]);
+    piece.remove_prefix(is_mark ? decoder.space_mark.size() : 1);
+  }
+}
+
 }  // namespace
 
 void Decoder::append(std::string_view piece, TokenKind kind, bool is_first, std::string& held,
                      std::string& out) const {
   bool drop_space = is_first && trim == Trim::kOneSpace;
-  const auto emit = [&](char byte) {
+  each_byte(*this, piece, kind, is_first && trim == Trim::kSpaceMarks, [&](char byte) {
     if (!drop_space || byte != ' ') append_byte(byte, held, out);
     drop_space = false;
-  };
+  });
+}
 
-  if (byte_level && kind == TokenKind::kOrdinary && unmap_bytes(piece, [](char) {})) {
-    unmap_bytes(piece, emit);
-    return;
-  }
-  if (const std::optional<char> byte = byte_fallback ? parse_byte_token(piece) : std::nullopt) {
-    emit(*byte);
-    return;
-  }
-  while (!piece.empty()) {
-    const bool is_mark = !space_mark.empty() && piece.starts_with(space_mark);
-    if (!(is_mark && is_first && trim == Trim::kSpaceMarks)) emit(is_mark ? ' ' : piece[0]);
-    piece.remove_prefix(is_mark ? space_mark.size() : 1);
-  }
+std::string Decoder::bytes(std::string_view piece, TokenKind kind) const {
+  std::string result;
+  each_byte(*this, piece, kind, /*drops_marks=*/false, [&](char byte) { result += byte; });
+  return result;
 }
 
 void Decoder::finish(std::string& held, std::string& out) {

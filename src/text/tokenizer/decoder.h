@@ -22,6 +22,9 @@ struct Decoder {
               std::string& out) const;
   static void finish(std::string& held, std::string& out);
 
+  // As in the middle of a text, and whether or not they are whole characters.
+  std::string bytes(std::string_view piece, TokenKind kind) const;
+
   // The most that one append() and a finish() can add.
   size_t max_bytes(const Vocabulary& vocabulary) const;
 };

@@ -113,6 +113,22 @@ std::string Tokenizer::decode(std::span<const TokenId> ids, bool keep_special) c
   return text;
 }
 
+std::string Tokenizer::token_bytes(TokenId id) const {
+  const Vocabulary& vocabulary = parts_->model.vocabulary;
+  return parts_->decoder.bytes(vocabulary.piece(id), vocabulary.kind(id));
+}
+
+bool Tokenizer::is_special(TokenId id) const {
+  return parts_->model.vocabulary.kind(id) == TokenKind::kSpecial;
+}
+
+std::optional<TokenId> Tokenizer::find_added_token(std::string_view text) const {
+  for (const AddedTokens* tokens : {&parts_->raw_tokens, &parts_->normalized_tokens}) {
+    if (const TokenId id = tokens->find(text); id != kNoToken) return id;
+  }
+  return std::nullopt;
+}
+
 size_t Tokenizer::size() const { return parts_->model.vocabulary.size(); }
 const std::vector<TokenId>& Tokenizer::end_of_sequence_ids() const { return parts_->end_of_sequence; }
 size_t Tokenizer::max_token_bytes() const { return parts_->max_token_bytes; }

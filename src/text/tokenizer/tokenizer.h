@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,6 +43,13 @@ class Tokenizer {
   std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;
   // Always UTF-8: bytes that form no character become U+FFFD. An id that has no token gives nothing.
   std::string decode(std::span<const TokenId> ids, bool keep_special) const;
+
+  // What a token adds in the middle of a text, which need not be whole characters. Empty if there is none.
+  std::string token_bytes(TokenId id) const;
+  // Whether it is a control token, which a chat message cannot make and decoding can skip.
+  bool is_special(TokenId id) const;
+  // The added token, special or not, that is exactly this text.
+  std::optional<TokenId> find_added_token(std::string_view text) const;
 
   // The greatest id, plus one. A model's own vocabulary may be padded beyond it.
   size_t size() const;
