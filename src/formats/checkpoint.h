@@ -27,7 +27,8 @@ struct Checkpoint {
   ModelConfig config;
   // Keys are such as "model.layers.0.self_attn.q_proj.weight"; Tensor::name is the name in the file.
   // "model.embed_tokens.weight" and "lm_head.weight" are both present; when the file ties them and holds
-  // only one, they view the same bytes. A tensor that has no such name keeps its own.
+  // only one, they view the same bytes. An embedding model has no head. A tensor that has no such name keeps
+  // its own.
   TensorMap tensors;
 };
 

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "formats/folder_config.h"
+#include "formats/folder_files.h"
+#include "formats/folder_pooling.h"
 #include "formats/limits.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_names.h"
@@ -16,12 +18,6 @@ namespace triga {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A broken link counts, so that opening it fails and it is not passed over as absent.
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
 
 // The first, by name, of the folder's files whose name ends so.
 std::optional<std::string> find_file_ending(const fs::path& folder, std::string_view ending) {
@@ -54,17 +50,6 @@ std::optional<std::string> find_file_ending(const fs::path& folder, std::string_
         quote(*pickle));
   }
   fail(ErrorKind::kNotFound, "{} has no {}. {}", folder.string(), name, advice);
-}
-
-// Judges the name, not where it leads: in the Hugging Face cache every file is a link out of its folder.
-void check_stays_inside(std::string_view file, std::string_view name) {
-  const fs::path path(name);
-  const auto is_control = [](unsigned char byte) { return byte < ' '; };
-  if (name.empty() || std::ranges::any_of(name, is_control) || path.has_root_path() ||
-      std::find(path.begin(), path.end(), "..") != path.end()) {
-    fail(ErrorKind::kInvalidFile, "{} names {}, which is not a file inside the model's folder", file,
-         quote(name));
-  }
 }
 
 std::vector<Tensor> read_weight_file(const fs::path& path) {
@@ -143,6 +128,8 @@ Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options)
     read_generation_config(JsonSection::open(path), config.model);
   }
 
+  config.model.pooling = read_pooling(folder);
+
   std::string weight_file = options.weight_file;
   if (weight_file.empty()) {
     weight_file = config.weight_file.empty() ? kDefaultWeightFile : config.weight_file;
@@ -154,7 +141,8 @@ Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options)
   std::string name = (folder.has_filename() ? folder : folder.parent_path()).string();
   TensorMap tensors = key_tensors(name, std::move(stored), key_for_folder_name);
   refuse_undeclared_biases(name, tensors, config);
-  complete_embeddings(name, tensors, config.tied_embeddings);
+  complete_embeddings(name, tensors, config.tied_embeddings || config.model.pooling);
+  if (config.model.pooling) tensors.erase(std::string(kHeadKey));
   return {std::move(name), std::move(config.model), std::move(tensors)};
 }
 

@@ -63,6 +63,7 @@ Checkpoint read_gguf_checkpoint(std::span<const GgufFile> parts, const Checkpoin
   Checkpoint checkpoint{first.name(), read_gguf_config(first, family)};
   checkpoint.tensors = key_tensors(first.name(), std::move(stored), key_for_gguf_name);
   complete_embeddings(first.name(), checkpoint.tensors, /*tied=*/true);  // a GGUF ties by leaving one out
+  if (checkpoint.config.pooling) checkpoint.tensors.erase(std::string(kHeadKey));
   checkpoint.config.vocab_size = read_vocab_size(checkpoint);
   move_divisors_to_config(checkpoint);
   for (const GgufFile& part : parts) part.evict_header();

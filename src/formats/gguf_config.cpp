@@ -18,7 +18,6 @@ using Scaling = RopeConfig::Scaling;
 // Converters write these, and they change no logit of the families that are read here.
 constexpr auto kIdleKeys = std::to_array<std::string_view>({
     "vocab_size",
-    "pooling_type",
     "tensor_data_layout",
     "use_parallel_residual",
     "attention.layer_norm_epsilon",
@@ -188,6 +187,16 @@ void read_layers(ArchitectureKeys& keys, const Family& family, ModelConfig& mode
   }
 }
 
+std::optional<Pooling> read_pooling(ArchitectureKeys& keys) {
+  const double type = keys.number("pooling_type").value_or(0);
+  if (type <= 0) return std::nullopt;  // llama.cpp's "none" and "unspecified"
+  if (type == 1) return Pooling::kMean;
+  if (type == 2) return Pooling::kFirst;
+  if (type == 3) return Pooling::kLast;
+  fail(ErrorKind::kUnsupported, "{}: pooling_type is {}; Triga has 1 (mean), 2 (first) and 3 (last)",
+       keys.file(), type);
+}
+
 SamplingDefaults read_sampling(const GgufFile& file) {
   const StatedSampling stated{
       .temperature = file.number("general.sampling.temp"),
@@ -213,6 +222,7 @@ ModelConfig read_gguf_config(const GgufFile& file, const Family& family) {
       .hidden_size = keys.size("embedding_length", kMaxHiddenSize),
       .norm_epsilon = static_cast<float>(checked_number(file.name(), kEpsilon, epsilon, kEpsilonRange)),
       .activation = std::string(keys.string("hidden_activation").value_or("silu")),
+      .pooling = read_pooling(keys),
       .sampling = read_sampling(file),
   };
   read_layers(keys, family, model);

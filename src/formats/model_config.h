@@ -50,6 +50,9 @@ struct SamplingDefaults {
   std::optional<float> repetition_penalty;
 };
 
+// Which tokens' hidden states make an embedding.
+enum class Pooling { kLast, kMean, kFirst };
+
 struct ModelConfig {
   std::string architecture;  // transformers' model_type, such as "qwen3"
   size_t vocab_size = 0;
@@ -58,6 +61,7 @@ struct ModelConfig {
   float norm_epsilon = 0;
   std::string activation;  // transformers' hidden_act, such as "silu"
   std::vector<LayerConfig> layers;
+  std::optional<Pooling> pooling;  // set for an embedding model, which has no head
 
   std::vector<TokenId> eos_token_ids;  // from the configs; the tokenizer may know more
   SamplingDefaults sampling;

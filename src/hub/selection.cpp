@@ -20,10 +20,10 @@ namespace {
 constexpr std::array<std::string_view, 3> kDefaultTags = {"Q4_0", "Q4_K_M", "Q8_0"};
 constexpr std::string_view kWeights = "model.safetensors";
 constexpr std::string_view kShardIndex = "model.safetensors.index.json";
-constexpr std::array<std::string_view, 11> kSmallFiles = {
+constexpr std::array<std::string_view, 12> kSmallFiles = {
     "config.json",           "generation_config.json",  "quantize_config.json",     "tokenizer.json",
     "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",        "chat_template.jinja",
-    "chat_template.json",    "processor_config.json",   "preprocessor_config.json",
+    "chat_template.json",    "processor_config.json",   "preprocessor_config.json", "modules.json",
 };
 
 // By path. Names with control bytes are left out, so that any of these can go in a message.
@@ -158,7 +158,8 @@ Selection select_folder(Source& source, const Files& files, bool needs_weights) 
   Selection selection{.has_weights = needs_weights};
   for (const auto& [path, file] : files) {
     const bool is_template = path.starts_with("additional_chat_templates/") && path.ends_with(".jinja");
-    if (is_template || std::ranges::count(kSmallFiles, path) > 0 || weights.contains(path)) {
+    const bool is_pooling = path.ends_with("_Pooling/config.json");
+    if (is_template || is_pooling || std::ranges::count(kSmallFiles, path) > 0 || weights.contains(path)) {
       selection.files.push_back(*file);
     }
   }

@@ -88,6 +88,7 @@ Graph build_decoder(WeightSource& source, const Sublayer& self_attention) {
     x = residual(g, "mlp", x, layer, "post_attention_layernorm", gated_mlp);
   }
   x = g.rms_norm("norm", x, model["norm"].rms_norm(config.hidden_size));
+  if (config.pooling) return std::move(g).finish(x);
   const Value logits = g.linear("lm_head", x, root["lm_head"].linear(config.vocab_size, config.hidden_size));
   return std::move(g).finish(logits);
 }

@@ -36,7 +36,8 @@ inline void check_invariants(const Checkpoint& checkpoint) {
   TRIGA_CHECK(!config.layers.empty() && config.layers.size() <= kMaxLayers && config.norm_epsilon >= 0);
   for (const LayerConfig& layer : config.layers) check_invariants(layer);
   for (const TokenId id : config.eos_token_ids) TRIGA_CHECK(static_cast<size_t>(id) < config.vocab_size);
-  TRIGA_CHECK(checkpoint.tensors.contains(kEmbeddingKey) && checkpoint.tensors.contains(kHeadKey));
+  TRIGA_CHECK(checkpoint.tensors.contains(kEmbeddingKey) &&
+              checkpoint.tensors.contains(kHeadKey) == !config.pooling);
   for (const auto& [key, tensor] : checkpoint.tensors) check_invariants(tensor);
 }
 

@@ -19,6 +19,8 @@ def test_only_the_files_that_a_model_needs(hub):
         "generation_config.json": b"{}",
         "tokenizer_config.json": b"{}",
         "chat_template.jinja": b"",
+        "modules.json": b"[]",
+        "1_Pooling/config.json": b"{}",
         "additional_chat_templates/tool use #1.jinja": b"{{ tools }}",
     }
     others = ["README.md", "pytorch_model.bin", "onnx/config.json", "consolidated.safetensors", "m-Q4_0.gguf"]
