@@ -6,7 +6,7 @@ if(NOT TARGET triga::triga)
   find_package(triga REQUIRED)
 endif()
 
-foreach(example chat batch engine_loop)
+foreach(example chat batch engine_loop tool_call)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE triga::triga)
 endforeach()

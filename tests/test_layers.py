@@ -4,7 +4,7 @@ import re
 
 from support.programs import ROOT
 
-LAYERS = "base platform hub formats text graph devices placement models engine diagnose cli".split()  # noqa: SIM905
+LAYERS = "base platform hub formats text graph devices placement models engine diagnose server cli".split()  # noqa: SIM905
 # Lower layers that a layer must still know nothing of.
 UNKNOWN_TO = {
     "formats": {"hub"},
@@ -14,7 +14,7 @@ UNKNOWN_TO = {
     "placement": {"hub", "formats", "text"},
     "models": {"platform", "hub", "text", "devices", "placement"},
 }
-PLAIN_DATA = {f"triga/{name}.h" for name in ("error", "export", "log", "options", "token")}
+PLAIN_DATA = {f"triga/{name}.h" for name in ("chat", "error", "export", "log", "options", "token")}
 
 
 def includes(folder):

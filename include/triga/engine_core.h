@@ -19,10 +19,12 @@ class TRIGA_API EngineCore {
   EngineCore(EngineCore&&) noexcept;
   EngineCore& operator=(EngineCore&&) noexcept;
 
-  // A request that is refused changes nothing. Stop strings are refused here, as they need text.
+  // A request that is refused changes nothing. Stop strings and schemas are refused here, as they need text.
   RequestId add_request(std::vector<TokenId> prompt, const SamplingParams& params = {});
   // Generates nothing. Its deltas bring the logits of every token of the prompt, in order.
   RequestId add_scoring_request(std::vector<TokenId> prompt);
+  // For an embedding model. Its one delta brings the embedding.
+  RequestId add_embedding_request(std::vector<TokenId> prompt);
   // No more deltas come for it. An id that has finished is ignored.
   void abort_request(RequestId id);
 

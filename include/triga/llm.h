@@ -77,6 +77,9 @@ class TRIGA_API LLM {
   RequestOutput chat(const std::vector<ChatMessage>& messages, const SamplingParams& params = {},
                      const CompletionStreamCallback& on_delta = {});
 
+  // For an embedding model: a vector of length 1 for each prompt.
+  std::vector<std::vector<float>> embed(const std::vector<Prompt>& prompts);
+
   // Of the last generate or chat that returned. For a batch, counts and speeds are totals.
   const GenerationProfile& last_generation_profile() const;
 

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "triga/engine_args.h"
 #include "triga/outputs.h"
@@ -22,11 +24,14 @@ class TRIGA_API LLMEngine {
 
   // A request that is refused changes nothing.
   RequestId add_request(const Prompt& prompt, const SamplingParams& params = {});
+  // For an embedding model. Its one delta brings the embedding.
+  RequestId add_embedding_request(const Prompt& prompt);
   // No more deltas come for it. An id that has finished is ignored.
   void abort_request(RequestId id);
 
   // Runs the model once, and gives a delta for each request that got a token or ended.
-  // A step that only decodes allocates nothing on the CPU device.
+  // A step that only decodes allocates nothing on the CPU device, unless it follows a grammar or calls a
+  // tool.
   std::span<const CompletionDelta> step();
 
   bool has_unfinished_requests() const;
@@ -36,6 +41,10 @@ class TRIGA_API LLMEngine {
 
   // Of an unfinished request.
   std::span<const TokenId> prompt_token_ids(RequestId id) const;
+
+  // These two may be called on any thread, at any time.
+  std::vector<TokenId> tokenize(const Prompt& prompt) const;
+  std::string detokenize(std::span<const TokenId> ids, bool skip_special_tokens = false) const;
 
   const LLMOptions& options() const;  // with the sizes in effect
   RanOn ran_on() const;

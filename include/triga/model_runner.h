@@ -18,10 +18,12 @@ class TRIGA_API ModelRunner {
   ModelRunner(ModelRunner&&) noexcept;
   ModelRunner& operator=(ModelRunner&&) noexcept;
 
-  // Logits [the sequences' outputs in order, vocab_size()], which last until the next call.
+  // Logits [the sequences' outputs in order, row_size()], which last until the next call. An embedding model
+  // gives its last hidden states instead.
   std::span<const float> run(std::span<const ScheduledSequence> sequences);
 
   size_t vocab_size() const;
+  size_t row_size() const;  // the same, unless it is an embedding model
   RanOn ran_on() const;
 
  private:

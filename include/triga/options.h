@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 namespace triga {
@@ -14,12 +15,16 @@ struct ParallelConfig {
   size_t threads = 0;
   // Refuses a device whose logits could depend on the batch. The CPU's never do.
   bool batch_invariant = false;
+
+  bool operator==(const ParallelConfig&) const = default;
 };
 
 struct SchedulerConfig {
   // The tokens in one step; by default 512, or fewer for a wide model. Running requests take one each, and
   // prompts share the rest, so this is the prefill budget: a longer prompt goes in chunks.
   size_t max_num_batched_tokens = 0;
+
+  bool operator==(const SchedulerConfig&) const = default;
 };
 
 struct LLMOptions {
@@ -38,6 +43,9 @@ struct LLMOptions {
   // By default enough for max_num_seqs full contexts, within half of the free memory. A block takes memory
   // only once it has been used.
   size_t kv_num_blocks = 0;
+  // Blocks outlive their requests, for later prompts that start the same way. Once this many are idle, the
+  // least recently used is taken ahead of fresh memory. By default 2 GiB of them; 0 turns the cache off.
+  std::optional<size_t> prefix_cache_blocks;
   // Bytes of scratch for a step, logits included. By default what the step's tokens need; less makes steps
   // smaller.
   size_t workspace_pool_size = 0;
@@ -48,10 +56,12 @@ struct LLMOptions {
   size_t max_model_len = 0;
   // "auto" (as stored), "f32", "f16", "bf16", "q8_0" or "q4_0": matrices are converted as they load.
   std::string weight_dtype = "auto";
-  // "f16" or "f32".
+  // "f16", "f32" or "q8_0".
   std::string kv_dtype = "f16";
   // Jinja source that replaces the model's own template.
   std::string chat_template;
+
+  bool operator==(const LLMOptions&) const = default;
 };
 
 }  // namespace triga

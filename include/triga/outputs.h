@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "triga/chat.h"
 #include "triga/error.h"
 #include "triga/token.h"
 
@@ -25,6 +26,7 @@ enum class FinishReason {
   kLength,  // max_tokens, or a full context
   kAbort,   // the stream callback asked
   kError,
+  kToolCalls,  // as kStop, but the answer calls tools
 };
 
 struct TokenLogprob {
@@ -37,8 +39,9 @@ struct GenerationProfile {
   double media_time = 0;   // in an image or audio encoder; 0 for text
   double prompt_time = 0;  // in the steps that read the prompt
   size_t prompt_tokens = 0;
-  double prefill_speed = 0;
-  double decode_time = 0;  // from the first token to the last
+  size_t cached_tokens = 0;  // those of them that the prefix cache had
+  double prefill_speed = 0;  // of the others
+  double decode_time = 0;    // from the first token to the last
   size_t generated_tokens = 0;
   double decoding_speed = 0;  // of the tokens after the first
 };
@@ -58,11 +61,16 @@ struct CompletionDelta {
   RequestId request_id = 0;
   // Whole characters. Text that may yet become a stop string comes later, or never. Empty from EngineCore.
   std::string_view text;
+  // In a chat, what is apart from the text.
+  std::string_view reasoning;
+  std::span<const ToolCallDelta> tool_calls;
   std::optional<TokenId> token_id;  // empty after an error, and when scoring
   // If asked for: this token's, then those of the likeliest in order.
   std::span<const TokenLogprob> logprobs;
   // When scoring: [rows, vocabulary], for the next tokens of the prompt.
   std::span<const float> prompt_logits;
+  // In the only delta of an embedding request; its length is 1.
+  std::span<const float> embedding;
 
   std::optional<FinishReason> finish_reason;  // set in a request's last delta
   std::string_view error;                     // for kError
@@ -72,6 +80,8 @@ struct CompletionDelta {
 
 struct CompletionOutput {
   std::string text;
+  std::string reasoning;
+  std::vector<ToolCall> tool_calls;
   std::vector<TokenId> token_ids;
   std::vector<std::vector<TokenLogprob>> logprobs;  // if asked for: for each token, as in CompletionDelta
   FinishReason finish_reason = FinishReason::kStop;

@@ -6,15 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "triga/chat.h"
 #include "triga/export.h"
 #include "triga/token.h"
 
 namespace triga {
-
-struct ChatMessage {
-  std::string role;  // "system", "user" or "assistant"
-  std::string content;
-};
 
 // What a model is to continue. Immutable, and cheap to copy. Text is UTF-8.
 class TRIGA_API Prompt {
@@ -30,13 +26,15 @@ class TRIGA_API Prompt {
   static Prompt without_bos(std::string text);
 
   // Through the model's chat template. A special token typed in a message stays text.
-  static Prompt chat(const std::vector<ChatMessage>& messages);
-  // The same, from an OpenAI chat request: `messages`, `tools` and `chat_template_kwargs`.
+  static Prompt chat(const std::vector<ChatMessage>& messages, const ChatOptions& options = {});
+  // The same, from an OpenAI chat request: `messages`, `tools`, `tool_choice`, `parallel_tool_calls`,
+  // `response_format` and `chat_template_kwargs`.
   static Prompt chat_json(const std::string& request);
 
+  struct Content;  // opaque
+
  private:
-  friend class PromptEncoder;
-  struct Content;
+  friend struct PromptAccess;
 
   Prompt() = default;
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,7 @@
 
 namespace triga {
 
-// Penalties apply first, then temperature, top-k, top-p and min-p.
+// Penalties and biases apply first, then temperature, top-k, top-p and min-p.
 struct SamplingParams {
   // Left empty, these five are what the model's makers recommend, or else have no effect. If neither
   // sets any of the first four, temperature is 0.7 and min_p is 0.1.
@@ -21,8 +22,13 @@ struct SamplingParams {
   std::optional<float>
       repetition_penalty;  // above 0; divides the logits of tokens in the prompt or the answer
 
-  float presence_penalty = 0;   // subtracted from the logit of each token in the answer so far
-  float frequency_penalty = 0;  // the same, for each time that it appears
+  float presence_penalty = 0;           // subtracted from the logit of each token in the answer so far
+  float frequency_penalty = 0;          // the same, for each time that it appears
+  std::map<TokenId, float> logit_bias;  // added to these tokens' logits; from -100 to 100
+
+  // If not empty, the answer is JSON that is valid under this JSON Schema, unless it is cut short. In a
+  // chat, reasoning may come first. docs/structured-output.md has the keywords.
+  std::string json_schema;
 
   // Each request has its own random stream, so a seed gives the same answer in any batch. Empty is random.
   std::optional<uint64_t> seed;

@@ -25,7 +25,8 @@ struct ScheduledSequence {
 //
 // Requests start in the order added, when their prompts' blocks are free. Every step gives each decoding
 // request its token, and the rest of the budget to prompts. When blocks run out the newest request gives
-// up its own, and is computed again later.
+// up its own, and is computed again later. Requests that start with the same tokens share the full blocks
+// that hold them, which outlive the requests as a prefix cache.
 class TRIGA_API Scheduler {
  public:
   // With no model named or handed in, it takes its sizes from the options alone; kv_num_blocks is then
@@ -38,8 +39,8 @@ class TRIGA_API Scheduler {
   // Returns how many tokens may be generated: max_tokens, or what the context leaves if that is less or
   // max_tokens is 0. Throws kContextOverflow if the prompt does not fit.
   size_t add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens = 0);
-  // Every token of the prompt gets logits, and none may be appended.
-  void add_scoring(RequestId id, std::vector<TokenId> prompt);
+  // Every token of the prompt from `first_output` on gets logits, and none may be appended.
+  void add_scoring(RequestId id, std::vector<TokenId> prompt, size_t first_output = 0);
   // Frees its blocks. An unknown id is ignored.
   void remove(RequestId id);
 
@@ -47,8 +48,14 @@ class TRIGA_API Scheduler {
   std::span<const ScheduledSequence> schedule();
   void append(RequestId id, TokenId token);
 
+  // Forgets what the free blocks hold. After a step that failed, remove its sequences and then call this.
+  void reset_prefix_cache();
+
+  size_t num_running() const;
   size_t num_free_blocks() const;
-  size_t num_preemptions() const;  // so far
+  size_t num_cached_blocks() const;   // those of the free that hold a prefix
+  size_t num_touched_blocks() const;  // ever used, and so taking memory
+  size_t num_preemptions() const;     // so far
 
  private:
   class TRIGA_HIDDEN Impl;

@@ -62,10 +62,9 @@ Prompt read_prompt(const Input& input) {
     const std::string request = read_input(*input.messages_file);
     const std::string name = display_name(*input.messages_file);
     const Json parsed = parse_json(request, name);
-    for (const char* key :
-         {"max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "stop", "response_format"}) {
+    for (const char* key : {"max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "stop"}) {
       if (find_member(parsed, key) != nullptr)
-        log_warning("{}: \"{}\" is ignored. Only the prompt is read from it.", name, key);
+        log_warning("{}: \"{}\" is ignored. Sampling is set by options.", name, key);
     }
     return Prompt::chat_json(request);
   }
@@ -76,6 +75,12 @@ Prompt read_prompt(const Input& input) {
   if (input.system) messages.push_back({"system", checked_text(*input.system, "the system message")});
   messages.push_back({"user", std::string(without_bom(text))});
   return Prompt::chat(messages);
+}
+
+std::string read_json_text(const std::string& file) {
+  std::string text = read_input(file);
+  [[maybe_unused]] const Json checked = parse_json(text, display_name(file));
+  return text;
 }
 
 std::string read_chat_template(const Input& input) {

@@ -17,6 +17,9 @@ Prompt read_prompt(const Input& input);
 
 std::vector<TokenId> read_ids(const std::string& file);
 
+// Throws, naming the file, unless it holds JSON.
+std::string read_json_text(const std::string& file);
+
 // The source of --chat-template, or empty.
 std::string read_chat_template(const Input& input);
 

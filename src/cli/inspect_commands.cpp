@@ -36,7 +36,7 @@ void run(const TokenizeCommand& command, const CommonOptions& options) {
   const PromptEncoder encoder(model, read_tokenizer(model), read_chat_template(command.input));
   const Tokenizer& tokenizer = encoder.tokenizer();
   const Stopwatch watch;
-  const EncodedPrompt encoded = encoder.encode(prompt);
+  const EncodedPrompt encoded = encoder.encode(form_of(prompt));
   if (options.verbose) print_note(fmt::format("{} tokens in {:.3f} s", encoded.ids.size(), watch.seconds()));
   for (const TokenId id : encoded.ids) {
     if (static_cast<size_t>(id) < tokenizer.size()) continue;
@@ -67,7 +67,7 @@ void run(const ScoreCommand& command, const CommonOptions& options) {
   const Loaded loaded = load(command.options, options, /*needs_tokenizer=*/prompt.has_value());
   if (prompt)
     ids = PromptEncoder(loaded.args.options.model, loaded.args.tokenizer, chat_template)
-              .encode(*prompt, loaded.args.options.max_model_len)
+              .encode(form_of(*prompt), loaded.args.options.max_model_len)
               .ids;
 
   EngineCore engine(loaded.args);

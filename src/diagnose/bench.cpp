@@ -32,6 +32,7 @@ LLMOptions sized_for(const BenchPlan& plan, LLMOptions options) {
   options.max_model_len =
       checked_add(plan.depth, std::max(plan.prompt_tokens, plan.decode_tokens), "the length of a sequence");
   options.kv_num_blocks = 0;
+  options.prefix_cache_blocks = 0;
   options = checked(options);
   options.kv_num_blocks = plan.sequences * ceil_div(options.max_model_len, options.block_size_tokens);
   size_t& step_tokens = options.scheduler_config.max_num_batched_tokens;

@@ -1,37 +1,75 @@
+// Who holds which KV blocks, and the prefix cache.
+//
+// A full block is *indexed* by its tokens and the block before it, so the indexed blocks form a tree of
+// prefixes, and a match is exact. One that no sequence holds is *idle*: it counts as free, and keeps its
+// contents until it is taken. A sequence holds all of a block's ancestors and lets go of them last, so the
+// least recently used block is always a leaf.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
+
+#include "triga/token.h"
 
 namespace triga {
 
-// Which KV blocks are free. A block that was used before is handed out ahead of a fresh one, so the cache
-// takes no more memory than the most that was ever in use at once.
+// One sequence's blocks, in order.
+struct BlockTable {
+  std::vector<uint32_t> blocks;
+  size_t indexed = 0;  // the first this many, which others may share and nobody may write
+};
+
+// Nothing here allocates after construction, given tables with room.
 class BlockPool {
  public:
-  explicit BlockPool(size_t blocks) : blocks_(blocks) { returned_.reserve(blocks); }
+  // Fresh memory is touched only while fewer than `idle_limit` blocks are idle. With 0 nothing is indexed.
+  BlockPool(size_t blocks, size_t block_tokens, size_t idle_limit);
 
-  size_t free_blocks() const { return blocks_ - first_fresh_ + returned_.size(); }
+  size_t free_blocks() const { return capacity_ - blocks_.size() + blank_.size() + idle_; }
+  size_t idle_blocks() const { return idle_; }
+  size_t touched_blocks() const { return blocks_.size(); }
 
+  // Starts an empty table with the blocks that hold the longest prefix of `tokens`.
+  void reuse_prefix(BlockTable& table, std::span<const TokenId> tokens);
   // Extends `table` to `count` blocks if that many are free, and otherwise changes nothing.
-  [[nodiscard]] bool grow(std::vector<uint32_t>& table, size_t count) {
-    if (count > table.size() + free_blocks()) return false;
-    for (; table.size() < count && !returned_.empty(); returned_.pop_back())
-      table.push_back(returned_.back());
-    while (table.size() < count) table.push_back(first_fresh_++);
-    return true;
-  }
-
-  void release(std::vector<uint32_t>& table) {
-    returned_.insert(returned_.end(), table.rbegin(), table.rend());
-    table.clear();
-  }
+  [[nodiscard]] bool grow(BlockTable& table, size_t count);
+  // Indexes the blocks that `computed` fills. If the index has one already, the table takes that instead.
+  void publish(BlockTable& table, std::span<const TokenId> computed);
+  void release(BlockTable& table);
+  void forget_idle_blocks();
 
  private:
-  size_t blocks_;
-  uint32_t first_fresh_ = 0;
-  std::vector<uint32_t> returned_;
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  struct Block {
+    uint32_t holders = 0;  // of an indexed block
+    uint32_t parent = kNone;
+    uint32_t next_in_bucket = kNone;
+    uint32_t older = kNone;  // among the idle
+    uint32_t newer = kNone;
+  };
+
+  std::span<TokenId> tokens_of(uint32_t block);
+  // The link that leads to the block with this parent and these tokens, or else the kNone that ends its
+  // bucket.
+  uint32_t& find(uint32_t parent, std::span<const TokenId> tokens);
+  void hold(uint32_t block);
+  void end_idleness(uint32_t block);
+  uint32_t evict_oldest();
+  uint32_t take();
+
+  const size_t capacity_;
+  const size_t block_tokens_;
+  const size_t idle_limit_;
+  std::vector<Block> blocks_;    // those ever used
+  std::vector<TokenId> tokens_;  // [blocks ever used][block_tokens]
+  std::vector<uint32_t> blank_;  // used before, and holding nothing
+  std::vector<uint32_t> buckets_;
+  uint32_t oldest_ = kNone;
+  uint32_t newest_ = kNone;
+  size_t idle_ = 0;
 };
 
 }  // namespace triga

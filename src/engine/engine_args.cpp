@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "base/log.h"
 #include "engine/options.h"
 #include "engine/prompt_encoder.h"
@@ -31,6 +32,10 @@ EngineArgs EngineArgs::completed() const {
   sizes.kv_num_blocks = args.kv_cache->blocks;
   sizes.block_size_tokens = args.kv_cache->format.block_tokens;
   sizes.kv_dtype = name(args.kv_cache->format.dtype);
+  constexpr size_t kPrefixCacheBytes = 2048 * kMiB;
+  sizes.prefix_cache_blocks =
+      std::min(sizes.kv_num_blocks,
+               sizes.prefix_cache_blocks.value_or(ceil_div(kPrefixCacheBytes, args.kv_cache->block_bytes)));
 
   const size_t trained = args.model->config().context_length;
   fit_context(sizes, trained);

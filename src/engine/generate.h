@@ -21,6 +21,9 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
                         const CompletionStreamCallback& on_delta,
                         const std::function<bool()>& cancelled = {});
 
+// Likewise. Throws if any prompt fails.
+std::vector<std::vector<float>> embed_all(LLMEngine& engine, std::span<const Prompt> prompts);
+
 // The output of a batch of one. Throws if it ended with an error.
 RequestOutput only_output(std::vector<RequestOutput> outputs);
 

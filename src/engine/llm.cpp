@@ -19,13 +19,17 @@ class LLM::Impl {
     return *llm.impl_;
   }
 
-  std::vector<RequestOutput> generate(std::span<const Prompt> prompts, const SamplingParams& params,
-                                      const CompletionStreamCallback& on_delta) {
+  auto take_turn() {
     if (busy_.exchange(true)) {
       fail(ErrorKind::kInvalidArgument,
            "this LLM is generating already, on another thread or around this callback");
     }
-    const ScopeExit release([this] { busy_ = false; });
+    return ScopeExit([this] { busy_ = false; });
+  }
+
+  std::vector<RequestOutput> generate(std::span<const Prompt> prompts, const SamplingParams& params,
+                                      const CompletionStreamCallback& on_delta) {
+    const auto turn = take_turn();
     Generation generation = generate_all(engine, prompts, params, on_delta);
     last_profile = generation.profile;
     return std::move(generation.outputs);
@@ -70,6 +74,11 @@ std::vector<RequestOutput> LLM::generate(std::initializer_list<Prompt> prompts, 
 RequestOutput LLM::chat(const std::vector<ChatMessage>& messages, const SamplingParams& params,
                         const CompletionStreamCallback& on_delta) {
   return generate(Prompt::chat(messages), params, on_delta);
+}
+
+std::vector<std::vector<float>> LLM::embed(const std::vector<Prompt>& prompts) {
+  const auto turn = Impl::of(*this).take_turn();
+  return embed_all(impl_->engine, prompts);
 }
 
 const GenerationProfile& LLM::last_generation_profile() const { return Impl::of(*this).last_profile; }

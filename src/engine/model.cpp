@@ -16,6 +16,20 @@
 #include "triga/engine_args.h"
 
 namespace triga {
+namespace {
+
+std::map<DType, size_t> matrix_bytes(const Graph& graph) {
+  std::set<const std::byte*> seen;
+  std::map<DType, size_t> bytes;
+  for (const Node& node : graph.nodes) {
+    const Weight* weight = node.weight();
+    if (weight != nullptr && seen.insert(weight->stored.bytes.data()).second)
+      bytes[weight->dtype] += weight->rows() * byte_size(weight->dtype, weight->columns());
+  }
+  return bytes;
+}
+
+}  // namespace
 
 Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
              const LLMOptions& options, const CompileOptions& compile)
@@ -23,6 +37,7 @@ Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, std::uniq
       options_(options),
       config_(checkpoint.config),
       placed_(build_graph(checkpoint, weight_dtype(options)), std::move(device), compile) {
+  for (const auto& [dtype, size] : matrix_bytes(placed_.graph())) weight_bytes_ += size;
   // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
   std::set<const Storage*> files;
   for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
@@ -37,23 +52,14 @@ void Model::report_in(LLMOptions& options) const {
 }
 
 std::string Model::describe_weights() const {
-  std::set<const std::byte*> seen;
-  std::map<DType, size_t> bytes;
-  size_t total = 0;
-  for (const Node& node : placed_.graph().nodes) {
-    const Weight* weight = node.weight();
-    if (weight == nullptr || !seen.insert(weight->stored.bytes.data()).second) continue;
-    const size_t size = weight->rows() * byte_size(weight->dtype, weight->columns());
-    bytes[weight->dtype] += size;
-    total += size;
-  }
+  const std::map<DType, size_t> bytes = matrix_bytes(placed_.graph());
   if (bytes.size() == 1) return std::string(name(bytes.begin()->first));
 
   std::vector<std::pair<DType, size_t>> ranked(bytes.begin(), bytes.end());
   std::ranges::sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
   std::string text;
   for (const auto& [dtype, size] : ranked) {
-    text += fmt::format("{}{} {:.0f}%", text.empty() ? "" : ", ", name(dtype), 100.0 * size / total);
+    text += fmt::format("{}{} {:.0f}%", text.empty() ? "" : ", ", name(dtype), 100.0 * size / weight_bytes_);
   }
   return text;
 }
@@ -65,6 +71,22 @@ void Model::check_token_ids(std::span<const TokenId> ids) const {
            config_.vocab_size);
     }
   }
+}
+
+void Model::check_token_ids(const SamplingParams& params) const {
+  check_token_ids(params.stop_token_ids);
+  for (const auto& [id, bias] : params.logit_bias) check_token_ids({&id, 1});
+}
+
+Pooling Model::pooling() const {
+  if (!config_.pooling)
+    fail(ErrorKind::kUnsupported, "this model gives no embeddings: its files declare no pooling");
+  return *config_.pooling;
+}
+
+void Model::check_predicts_tokens() const {
+  if (config_.pooling)
+    fail(ErrorKind::kUnsupported, "this model only gives embeddings, and cannot predict tokens");
 }
 
 void Model::set_observer(RunObserver* observer) {

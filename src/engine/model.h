@@ -8,6 +8,7 @@
 #include "formats/checkpoint.h"
 #include "placement/placed_graph.h"
 #include "triga/options.h"
+#include "triga/sampling_params.h"
 
 namespace triga {
 
@@ -28,8 +29,17 @@ class Model {
   // The formats of its matrices, by their share of the bytes, such as "q4_0 65%, q6_k 35%".
   std::string describe_weights() const;
 
+  size_t weight_bytes() const { return weight_bytes_; }
+
+  // The width of its result: the vocabulary, or for an embedding model the hidden size.
+  size_t row_size() const { return config_.pooling ? config_.hidden_size : config_.vocab_size; }
+  // Each throws for the other kind of model.
+  Pooling pooling() const;
+  void check_predicts_tokens() const;
+
   // Throws for an id outside the vocabulary.
   void check_token_ids(std::span<const TokenId> ids) const;
+  void check_token_ids(const SamplingParams& params) const;
 
   // It is told of every engine's runs from now on; nullptr ends that.
   void set_observer(RunObserver* observer);
@@ -43,6 +53,7 @@ class Model {
   LLMOptions options_;
   ModelConfig config_;
   PlacedGraph placed_;
+  size_t weight_bytes_ = 0;
   std::mutex running_;
 };
 

@@ -39,7 +39,7 @@ class ModelRunner::Impl {
     auto* logits = reinterpret_cast<float*>(workspace_.logits.data());
     model_.run({token_ids_, positions_, sequences_, output_rows_}, *workspace_.buffer, *kv_.buffer,
                kv_.format, logits);
-    return {logits, output_rows_.size() * model_.config().vocab_size};
+    return {logits, output_rows_.size() * model_.row_size()};
   }
 
  private:
@@ -95,6 +95,7 @@ std::span<const float> ModelRunner::run(std::span<const ScheduledSequence> seque
   return impl_->run(sequences);
 }
 size_t ModelRunner::vocab_size() const { return impl_->model().config().vocab_size; }
+size_t ModelRunner::row_size() const { return impl_->model().row_size(); }
 RanOn ModelRunner::ran_on() const { return impl_->model().placed().ran_on(); }
 
 }  // namespace triga

@@ -46,8 +46,9 @@ std::optional<DType> weight_dtype(const LLMOptions& options) {
 
 DType kv_dtype(const LLMOptions& options) {
   const auto dtype = parse_dtype(options.kv_dtype);
-  if (dtype != DType::kF16 && dtype != DType::kF32) {
-    fail(ErrorKind::kInvalidArgument, "the KV dtype is {}, and must be f16 or f32", quote(options.kv_dtype));
+  if (dtype != DType::kF16 && dtype != DType::kF32 && dtype != DType::kQ8_0) {
+    fail(ErrorKind::kInvalidArgument, "the KV dtype is {}, and must be f16, f32 or q8_0",
+         quote(options.kv_dtype));
   }
   return *dtype;
 }
@@ -60,6 +61,14 @@ void fit_context(LLMOptions& options, size_t model_context) {
          capacity, options.kv_num_blocks, options.block_size_tokens);
   }
   if (options.max_model_len == 0) options.max_model_len = std::min({model_context, capacity, kMaxModelLen});
+}
+
+void check_prompt_size(size_t tokens, size_t context, bool generates) {
+  if (tokens == 0) fail(ErrorKind::kInvalidArgument, "the prompt is empty: it needs at least one token");
+  if (tokens > context || (tokens == context && generates)) {
+    fail(ErrorKind::kContextOverflow, "the prompt has {} tokens, and the context holds {}{}", tokens, context,
+         generates ? ", the answer included" : "");
+  }
 }
 
 size_t most_step_tokens(const LLMOptions& options) {

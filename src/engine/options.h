@@ -23,6 +23,9 @@ DType kv_dtype(const LLMOptions& options);
 // Sets max_model_len, given the KV blocks in `options`. Throws if it was set to more than they hold.
 void fit_context(LLMOptions& options, size_t model_context);
 
+// Throws for a prompt that is empty, or that leaves no room in the context for what it `generates`.
+void check_prompt_size(size_t tokens, size_t context, bool generates);
+
 // The budget that was given, or else the default before a wide model lowers it.
 size_t most_step_tokens(const LLMOptions& options);
 

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "engine/prompt_content.h"
 #include "formats/gguf_parts.h"
 #include "hub/store.h"
 #include "triga/engine_args.h"
@@ -33,23 +32,20 @@ PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const 
   }
 }
 
-EncodedPrompt PromptEncoder::encode(const Prompt& prompt, size_t context) const {
-  const auto tokenize = [&](const std::string& text, const EncodeOptions& options) {
-    constexpr size_t kMostShrinkage = 3;  // of a text's bytes, by Unicode normalisation
-    const size_t least = text.size() / (kMostShrinkage * tokenizer_->max_token_bytes());
-    if (least > context) {
-      fail(ErrorKind::kContextOverflow,
-           "the prompt has {} bytes, which is at least {} tokens, and the context holds {}", text.size(),
-           least, context);
-    }
-    return tokenizer_->encode(text, options);
-  };
-  using Content = Prompt::Content;
-  if (!prompt.content_) fail(ErrorKind::kInvalidArgument, "the prompt has been moved from");
-  const auto& form = prompt.content_->form;
-  if (const auto* ids = std::get_if<Content::Ids>(&form)) return {*ids};
-  if (const auto* plain = std::get_if<Content::Text>(&form)) return {tokenize(plain->text, {plain->add_bos})};
+EncodedPrompt PromptEncoder::encode(const PromptForm& prompt, size_t context) const {
+  if (const auto* ids = std::get_if<std::vector<TokenId>>(&prompt)) return {*ids};
+  if (const auto* plain = std::get_if<PlainText>(&prompt))
+    return {tokenize(plain->text, {plain->add_bos}, context)};
+  RenderedChat chat = chat_template().render(*std::get<ChatRequest>(prompt));
+  return {encode_chat(chat, context), std::move(chat.text)};
+}
 
+std::vector<TokenId> PromptEncoder::encode_chat(const RenderedChat& chat, size_t context) const {
+  // The template writes its own BOS, if the model has one.
+  return tokenize(chat.text, {.add_special_tokens = false, .literal = chat.literal}, context);
+}
+
+const ChatTemplate& PromptEncoder::chat_template() const {
   if (template_failure_) std::rethrow_exception(template_failure_);
   if (!chat_template_) {
     fail(ErrorKind::kUnsupported,
@@ -57,10 +53,19 @@ EncodedPrompt PromptEncoder::encode(const Prompt& prompt, size_t context) const 
          "(--chat-template).",
          model_.string());
   }
-  RenderedChat chat = chat_template_->render(*std::get<Content::Chat>(form));
-  // The template writes its own BOS, if the model has one.
-  std::vector<TokenId> ids = tokenize(chat.text, {.add_special_tokens = false, .literal = chat.literal});
-  return {std::move(ids), std::move(chat.text)};
+  return *chat_template_;
+}
+
+std::vector<TokenId> PromptEncoder::tokenize(const std::string& text, const EncodeOptions& options,
+                                             size_t context) const {
+  constexpr size_t kMostShrinkage = 3;  // of a text's bytes, by Unicode normalisation
+  const size_t least = text.size() / (kMostShrinkage * tokenizer_->max_token_bytes());
+  if (least > context) {
+    fail(ErrorKind::kContextOverflow,
+         "the prompt has {} bytes, which is at least {} tokens, and the context holds {}", text.size(), least,
+         context);
+  }
+  return tokenizer_->encode(text, options);
 }
 
 }  // namespace triga

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/prompt_form.h"
 #include "text/chat/chat_template.h"
 #include "text/tokenizer/tokenizer.h"
-#include "triga/prompt.h"
 
 namespace triga {
 
@@ -30,9 +30,16 @@ class PromptEncoder {
   const Tokenizer& tokenizer() const { return *tokenizer_; }
 
   // A text that is far too long for `context` tokens is refused without the cost of counting them.
-  EncodedPrompt encode(const Prompt& prompt, size_t context = SIZE_MAX) const;
+  EncodedPrompt encode(const PromptForm& prompt, size_t context = SIZE_MAX) const;
+  std::vector<TokenId> encode_chat(const RenderedChat& chat, size_t context) const;
+
+  bool has_chat_template() const { return chat_template_.has_value(); }
+  // Throws if there is none, and says why.
+  const ChatTemplate& chat_template() const;
 
  private:
+  std::vector<TokenId> tokenize(const std::string& text, const EncodeOptions& options, size_t context) const;
+
   std::filesystem::path model_;
   std::shared_ptr<const Tokenizer> tokenizer_;
   std::optional<ChatTemplate> chat_template_;

@@ -5,9 +5,13 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <numeric>
+
+#include "base/arithmetic.h"
 
 namespace triga {
 namespace {
@@ -15,27 +19,27 @@ namespace {
 // Whole vocabularies are read in runs of a fixed length, which the compiler turns into vector code.
 constexpr size_t kRun = 16;
 
-// Finite floats, as integers in the same order, whose maximum vectorises. It is its own inverse.
-int32_t ordered(int32_t bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
+constexpr size_t kGroup = 64;  // tokens that are ruled out together, by a mask's word or by their maximum
+constexpr float kNever = -std::numeric_limits<float>::infinity();
 
-float highest(std::span<const float> logits) {
-  int32_t best = INT32_MIN;
-  for (const float logit : logits) best = std::max(best, ordered(std::bit_cast<int32_t>(logit)));
-  return std::bit_cast<float>(ordered(best));
-}
-
-// Calls visit(index) for each value of at least `least`, which visit may raise. Few are, so whole runs are
-// ruled out at once.
-template <class Visit>
-void each_at_least(std::span<const float> values, const float& least, Visit visit) {
-  for (size_t at = 0; at < values.size(); at += 4 * kRun) {
-    const size_t end = std::min(at + 4 * kRun, values.size());
-    int found = 0;
-    for (size_t i = at; i < end; ++i) found += values[i] >= least ? 1 : 0;
-    for (size_t i = at; found != 0 && i < end; ++i) {
-      if (values[i] >= least) visit(i);
+// The compiler does not vectorise a maximum of floats by itself, for fear of NaN.
+float highest(std::span<const float> values) {
+  using Four [[gnu::vector_size(16)]] = float;
+  const auto max = [](Four a, Four b) { return a > b ? a : b; };
+  Four tops[kRun / 4];
+  std::ranges::fill(tops, kNever + Four{});
+  size_t at = 0;
+  for (; at + kRun <= values.size(); at += kRun) {
+    for (size_t i = 0; i < kRun / 4; ++i) {
+      Four four;
+      std::memcpy(&four, &values[at + 4 * i], sizeof four);
+      tops[i] = max(tops[i], four);
     }
   }
+  const Four top = max(max(tops[0], tops[1]), max(tops[2], tops[3]));
+  float best = std::max(std::max(top[0], top[1]), std::max(top[2], top[3]));
+  for (; at < values.size(); ++at) best = std::max(best, values[at]);
+  return best;
 }
 
 // e^x for x <= 0, within 3 ulp, and 0 below -87. Unlike std::exp it vectorises, which makes it five times as
@@ -104,15 +108,38 @@ double log_sum_exp(std::span<const float> logits) {
   return top + std::log(total);
 }
 
-Sampler::Sampler(size_t vocab_size) : weights_(vocab_size) {
+Sampler::Sampler(size_t vocab_size) : weights_(vocab_size), group_tops_(ceil_div(vocab_size, kGroup)) {
   penalized_.reserve(vocab_size);
+  masked_.reserve(vocab_size);
   candidates_.reserve(vocab_size);
 }
 
-TokenId Sampler::sample(std::span<const float> logits, const SamplingRules& rules,
-                        std::span<const TokenId> history, size_t prompt_size, RandomStream& random) {
+// Returns the highest.
+float Sampler::survey(std::span<const float> values) {
+  for (size_t at = 0; at < values.size(); at += kGroup)
+    group_tops_[at / kGroup] = highest(values.subspan(at, std::min(kGroup, values.size() - at)));
+  return highest(group_tops_);
+}
+
+// Calls visit(index) for each value of at least `least`, which visit may raise. Few are, so whole groups are
+// ruled out at once.
+template <class Visit>
+void Sampler::each_at_least(std::span<const float> surveyed, const float& least, Visit visit) const {
+  for (size_t at = 0; at < surveyed.size(); at += kGroup) {
+    if (group_tops_[at / kGroup] < least) continue;
+    for (size_t i = at; i < std::min(at + kGroup, surveyed.size()); ++i) {
+      if (surveyed[i] >= least) visit(i);
+    }
+  }
+}
+
+std::optional<TokenId> Sampler::sample(std::span<const float> logits, const SamplingRules& rules,
+                                       std::span<const TokenId> history, size_t prompt_size,
+                                       RandomStream& random, const std::optional<TokenMask>& mask) {
   logits = penalize(logits, rules, history, prompt_size);
-  const float top = highest(logits);
+  if (mask) logits = apply(*mask, logits);
+  const float top = survey(logits);
+  if (top == kNever) return std::nullopt;
   if (rules.temperature == 0) {
     size_t first = SIZE_MAX;
     each_at_least(logits, top, [&](size_t id) { first = std::min(first, id); });
@@ -140,6 +167,7 @@ TokenId Sampler::sample(std::span<const float> logits, const SamplingRules& rule
     const float least = std::max(
         rules.min_p, static_cast<float>((1.0 - rules.top_p) * total / static_cast<double>(logits.size())));
     candidates_.clear();
+    survey(weights_);
     each_at_least(weights_, least,
                   [&](size_t id) { candidates_.push_back({weights_[id], static_cast<TokenId>(id)}); });
   }
@@ -153,6 +181,7 @@ TokenId Sampler::sample(std::span<const float> logits, const SamplingRules& rule
 
 void Sampler::logprobs(std::span<const float> logits, TokenId token, std::span<TokenLogprob> out) {
   const double normalizer = log_sum_exp(logits);
+  survey(logits);
   gather_best(logits, out.size() - 1);
   for (size_t i = 0; i < out.size(); ++i) {
     const TokenId id = i == 0 ? token : candidates_[i - 1].id;
@@ -162,8 +191,10 @@ void Sampler::logprobs(std::span<const float> logits, TokenId token, std::span<T
 
 std::span<const float> Sampler::penalize(std::span<const float> logits, const SamplingRules& rules,
                                          std::span<const TokenId> history, size_t prompt_size) {
-  if (rules.repetition_penalty == 1 && rules.presence_penalty == 0 && rules.frequency_penalty == 0)
+  if (rules.repetition_penalty == 1 && rules.presence_penalty == 0 && rules.frequency_penalty == 0 &&
+      rules.logit_bias.empty()) {
     return logits;
+  }
   penalized_.assign(logits.begin(), logits.end());
   // These two assign from the original logit, so that a token that repeats pays once.
   const auto repeated = [&](TokenId id) {
@@ -175,10 +206,35 @@ std::span<const float> Sampler::penalize(std::span<const float> logits, const Sa
   for (const TokenId id : history.first(prompt_size)) penalized_[id] = repeated(id);
   for (const TokenId id : answer) penalized_[id] = repeated(id) - rules.presence_penalty;
   for (const TokenId id : answer) penalized_[id] -= rules.frequency_penalty;
+  for (const auto& [id, bias] : rules.logit_bias) penalized_[id] += bias;
   return penalized_;
 }
 
-// Leaves them in order. A heap of the best so far rejects most of the vocabulary with one comparison.
+std::span<const float> Sampler::apply(const TokenMask& mask, std::span<const float> logits) {
+  masked_.resize(logits.size());
+  for (size_t at = 0; at < logits.size(); at += kGroup) {
+    const size_t size = std::min(kGroup, logits.size() - at);
+    const uint64_t present = UINT64_MAX >> (kGroup - size);
+    const uint64_t allowed = at / kGroup < mask.bits.size() ? mask.bits[at / kGroup] & present : 0;
+    // Most words are nearly all ones or nearly all zeros, and only the exceptions are visited.
+    if (std::popcount(allowed) > 32) {
+      std::copy_n(&logits[at], size, &masked_[at]);
+      for (uint64_t rest = allowed ^ present; rest != 0; rest &= rest - 1)
+        masked_[at + std::countr_zero(rest)] = kNever;
+    } else {
+      std::fill_n(&masked_[at], size, kNever);
+      for (uint64_t rest = allowed; rest != 0; rest &= rest - 1)
+        masked_[at + std::countr_zero(rest)] = logits[at + std::countr_zero(rest)];
+    }
+  }
+  for (const size_t id : mask.ends) {
+    if (id < logits.size()) masked_[id] = mask.may_end ? logits[id] : kNever;
+  }
+  return masked_;
+}
+
+// From surveyed logits, and leaves them in order. A heap of the best so far rejects most of the vocabulary
+// with one comparison.
 void Sampler::gather_best(std::span<const float> logits, size_t count) {
   candidates_.clear();
   if (count == 0) return;

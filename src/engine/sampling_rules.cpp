@@ -27,7 +27,7 @@ SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefault
           : SamplingDefaults{
                 .temperature = 0.7F, .min_p = 0.1F, .repetition_penalty = advice.repetition_penalty};
   const int top_k = params.top_k.value_or(recommended.top_k.value_or(0));
-  const SamplingRules rules{
+  SamplingRules rules{
       .temperature = params.temperature.value_or(recommended.temperature.value_or(1)),
       .top_k = static_cast<size_t>(std::max(top_k, 0)),
       .top_p = params.top_p.value_or(recommended.top_p.value_or(1)),
@@ -35,6 +35,7 @@ SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefault
       .repetition_penalty = params.repetition_penalty.value_or(recommended.repetition_penalty.value_or(1)),
       .presence_penalty = params.presence_penalty,
       .frequency_penalty = params.frequency_penalty,
+      .logit_bias = params.logit_bias,
   };
   require(rules.temperature >= 0, "temperature", rules.temperature, "a finite number, 0 or more");
   require(top_k >= -1, "top_k", static_cast<float>(top_k), "-1 or more");
@@ -46,6 +47,8 @@ SamplingRules sampling_rules(const SamplingParams& params, const SamplingDefault
           "from -100 to 100");
   require(std::abs(rules.frequency_penalty) <= 100, "frequency_penalty", rules.frequency_penalty,
           "from -100 to 100");
+  for (const auto& [id, bias] : rules.logit_bias)
+    require(std::abs(bias) <= 100, "a logit_bias", bias, "from -100 to 100");
   if (params.logprobs > kMaxLogprobs) {
     fail(ErrorKind::kInvalidArgument, "logprobs is {}, and may be at most {}", *params.logprobs,
          kMaxLogprobs);

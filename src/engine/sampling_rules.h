@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 
 #include "formats/model_config.h"
 #include "triga/sampling_params.h"
@@ -18,6 +19,7 @@ struct SamplingRules {
   float repetition_penalty = 1;
   float presence_penalty = 0;
   float frequency_penalty = 0;
+  std::map<TokenId, float> logit_bias;
 };
 
 // Throws for a value out of its range.

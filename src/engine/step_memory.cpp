@@ -11,6 +11,17 @@
 namespace triga {
 namespace {
 
+KvFormat kv_format(const Model& model, const LLMOptions& options) {
+  const DType dtype = kv_dtype(options);
+  for (const LayerConfig& layer : model.config().layers) {
+    if (layer.head_dim % info(dtype).block_values == 0) continue;
+    fail(ErrorKind::kUnsupported,
+         "the KV dtype {} needs a head size that is a multiple of {}, and this model's is {}", name(dtype),
+         info(dtype).block_values, layer.head_dim);
+  }
+  return {dtype, options.block_size_tokens};
+}
+
 size_t count_blocks(const Model& model, KvFormat format, const LLMOptions& options) {
   const size_t block_bytes = model.placed().kv_block_bytes(format);
   const size_t free = model.placed().device().free_memory();
@@ -31,9 +42,7 @@ size_t count_blocks(const Model& model, KvFormat format, const LLMOptions& optio
   return std::max(promised, std::min({wanted, free / 2 / block_bytes, kMaxKvBlocks}));
 }
 
-size_t logits_bytes(const Model& model, size_t rows) {
-  return rows * model.config().vocab_size * sizeof(float);
-}
+size_t logits_bytes(const Model& model, size_t rows) { return rows * model.row_size() * sizeof(float); }
 
 size_t count_tokens(const Model& model, const LLMOptions& options) {
   const auto bytes = [&](size_t tokens) {
@@ -75,10 +84,10 @@ ExclusivePart::Lease::Lease(std::shared_ptr<ExclusivePart> part) : part_(std::mo
 
 KVCache::KVCache(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("KV cache", std::move(owner)),
-      format{kv_dtype(options), options.block_size_tokens},
+      format(kv_format(*model(), options)),
+      block_bytes(model()->placed().kv_block_bytes(format)),
       blocks(count_blocks(*model(), format, options)),
-      buffer(model()->placed().device().allocate(blocks * model()->placed().kv_block_bytes(format),
-                                                 "the KV cache")) {}
+      buffer(model()->placed().device().allocate(blocks * block_bytes, "the KV cache")) {}
 
 Workspace::Workspace(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("workspace", std::move(owner)),

@@ -42,6 +42,7 @@ class KVCache : public ExclusivePart {
   KVCache(std::shared_ptr<Model> owner, const LLMOptions& options);
 
   const KvFormat format;
+  const size_t block_bytes;
   const size_t blocks;
   const std::unique_ptr<Buffer> buffer;
 };
@@ -51,10 +52,12 @@ class Workspace : public ExclusivePart {
   // The options are checked ones.
   Workspace(std::shared_ptr<Model> owner, const LLMOptions& options);
 
+  size_t bytes() const { return buffer->bytes().size() + logits.size(); }
+
   const size_t tokens;       // the most in a step
   const size_t output_rows;  // likewise
   const std::unique_ptr<Buffer> buffer;
-  const Pages logits;  // [output_rows, vocabulary] of f32
+  const Pages logits;  // [output_rows, Model::row_size()] of f32
 };
 
 }  // namespace triga

@@ -55,8 +55,10 @@ TEST(Allocation, ADecodeStepMakesNone) {
     penalized.repetition_penalty = 1.2F;
     penalized.frequency_penalty = 0.1F;
     penalized.logprobs = 5;
-    for (const SamplingParams& params : {plain, nucleus, penalized})
-      engine.add_request(TinyModel::random_prompt(9, 1), params);
+    penalized.logit_bias = {{5, 1.0F}};
+    engine.add_request(Prompt::chat({{"user", "ab"}}), plain);
+    engine.add_request(TinyModel::random_prompt(9, 1), nucleus);
+    engine.add_request(TinyModel::random_prompt(9, 2), penalized);
     engine.step();
 
     const size_t before = allocations;

@@ -22,12 +22,43 @@ void expect_distribution(const std::vector<float>& probabilities, const Sampling
   Sampler sampler(logits.size());
   RandomStream random(1);
   std::vector<double> shares(logits.size());
-  for (int i = 0; i < kDraws; ++i) shares.at(sampler.sample(logits, rules, {}, 0, random)) += 1.0 / kDraws;
+  for (int i = 0; i < kDraws; ++i)
+    shares.at(sampler.sample(logits, rules, {}, 0, random).value()) += 1.0 / kDraws;
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   for (size_t id = 0; id < logits.size(); ++id) {
     const double p = weights[id] / total;
     EXPECT_NEAR(shares[id], p, 5 * std::sqrt(p * (1 - p) / kDraws) + 1e-9) << "token " << id;
   }
+}
+
+RC_GTEST_PROP(Sampler, AMaskIsAsIfTheOtherTokensWereNotThere, (uint64_t seed, bool may_end, bool dense)) {
+  constexpr TokenId kEnd = 70;
+  RandomStream random(seed);
+  std::vector<float> logits(200);
+  std::vector<uint64_t> bits(3);  // fewer than the logits, as when a model pads its vocabulary
+  std::vector<float> kept_logits;
+  std::vector<TokenId> kept;
+  for (TokenId id = 0; id < std::ssize(logits); ++id) {
+    logits[id] = static_cast<float>(4 * random.next());
+    const bool set = id < 192 && random.next() < (dense ? 0.9 : 0.01);
+    if (set) bits[id / 64] |= uint64_t{1} << id % 64;
+    if (id == kEnd ? !may_end : !set) continue;
+    kept.push_back(id);
+    kept_logits.push_back(logits[id]);
+  }
+  const TokenMask mask{bits, {&kEnd, 1}, may_end};
+  for (const SamplingRules& rules :
+       std::vector<SamplingRules>{{}, {.temperature = 0}, {.top_k = 1}, {.top_p = 0.6F}, {.min_p = 0.3F}}) {
+    RandomStream same = random;
+    const std::optional<TokenId> drawn = Sampler(logits.size()).sample(logits, rules, {}, 0, random, mask);
+    RC_ASSERT(drawn.has_value() == !kept.empty());
+    if (drawn)
+      RC_ASSERT(*drawn == kept[Sampler(kept.size()).sample(kept_logits, rules, {}, 0, same).value()]);
+  }
+}
+
+TEST(Sampler, ABiasIsAddedToALogit) {
+  expect_distribution({0.5F, 0.25F, 0.25F}, {.logit_bias = {{0, -100}, {2, std::log(3.0F)}}}, {0, 1, 3});
 }
 
 TEST(Sampler, DrawsFromTheFilteredDistribution) {
@@ -56,7 +87,7 @@ TEST(Sampler, PenaltiesAreOpenAIsAndTransformers) {
                          const std::vector<TokenId>& history, size_t prompt) {
     rules.temperature = 0;
     RandomStream random(1);
-    return Sampler(logits.size()).sample(logits, rules, history, prompt, random);
+    return Sampler(logits.size()).sample(logits, rules, history, prompt, random).value();
   };
   EXPECT_EQ(greedy({1, 3, 3}, {}, {}, 0), 1);
   EXPECT_EQ(greedy({3, 2}, {.repetition_penalty = 1.6F}, {0}, 1), 1);

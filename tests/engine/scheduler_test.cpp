@@ -16,7 +16,8 @@ namespace {
 
 size_t pick(size_t least, size_t most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
 
-// Plays the runner: it keeps a KV cache of (request, position) pairs, and checks all that a step promises.
+// Plays the runner: it keeps a KV cache in which a slot holds all the tokens up to its own, and checks all
+// that a step promises.
 class Simulation {
  public:
   explicit Simulation(const LLMOptions& sizes) : sizes_(sizes), scheduler_({sizes}), cache_(capacity()) {}
@@ -26,7 +27,8 @@ class Simulation {
   size_t free_blocks() const { return scheduler_.num_free_blocks(); }
 
   void add(size_t prompt_size, size_t max_tokens) {
-    const std::vector<TokenId> prompt(prompt_size);
+    std::vector<TokenId> prompt(prompt_size);  // prompts often start alike
+    prompt[pick(0, prompt_size - 1)] = static_cast<TokenId>(pick(0, 2));
     if (max_tokens == 0) scheduler_.add_scoring(next_id_, prompt);
     const size_t room = max_tokens == 0 ? 0 : scheduler_.add(next_id_, prompt, max_tokens);
     RC_ASSERT(room == std::min(max_tokens, capacity() - prompt_size));
@@ -44,19 +46,17 @@ class Simulation {
     RC_ASSERT(step.empty() == idle());
     RC_ASSERT(step.size() <= sizes_.max_num_seqs);
 
-    std::set<uint32_t> blocks;
     std::set<RequestId> stalled = std::exchange(decoding_, {});
     size_t tokens = 0;
     size_t outputs = 0;
     auto oldest = requests_.begin();
     for (const ScheduledSequence& sequence : step) {
       RC_ASSERT(sequence.request_id == (oldest++)->first);  // first come, first served
-      for (const uint32_t block : sequence.blocks) RC_ASSERT(blocks.insert(block).second);
       tokens += sequence.tokens.size() - sequence.cached;
       outputs += sequence.outputs;
       stalled.erase(sequence.request_id);
-      compute(sequence);
     }
+    compute(step);
     RC_ASSERT(tokens <= sizes_.scheduler_config.max_num_batched_tokens);
     RC_ASSERT(outputs <= max_output_rows(sizes_));
     std::erase_if(stalled, [&](RequestId id) { return !requests_.contains(id); });
@@ -72,15 +72,22 @@ class Simulation {
     size_t next_output;
   };
 
-  void compute(const ScheduledSequence& sequence) {
-    RC_ASSERT(sequence.cached < sequence.tokens.size());
-    for (size_t position = 0; position < sequence.tokens.size(); ++position) {
-      const size_t block = position / sizes_.block_size_tokens;
-      RC_ASSERT(block < sequence.blocks.size());
-      auto& slot =
-          cache_.at(sequence.blocks[block] * sizes_.block_size_tokens + position % sizes_.block_size_tokens);
-      if (position >= sequence.cached) slot = {sequence.request_id, position};
-      RC_ASSERT(slot == std::pair(sequence.request_id, position));
+  // What a sequence reads is there before the step, and no other sequence writes over anything of its own.
+  void compute(std::span<const ScheduledSequence> step) {
+    enum Pass { kReadCached, kWrite, kReadAll };
+    for (const Pass pass : {kReadCached, kWrite, kReadAll}) {
+      for (const ScheduledSequence& sequence : step) {
+        RC_ASSERT(sequence.cached < sequence.tokens.size());
+        const size_t end = pass == kReadCached ? sequence.cached : sequence.tokens.size();
+        for (size_t position = pass == kWrite ? sequence.cached : 0; position < end; ++position) {
+          const size_t size = sizes_.block_size_tokens;
+          RC_ASSERT(position / size < sequence.blocks.size());
+          std::vector<TokenId>& slot = cache_.at(sequence.blocks[position / size] * size + position % size);
+          const auto prefix = sequence.tokens.first(position + 1);
+          if (pass == kWrite) slot.assign(prefix.begin(), prefix.end());
+          RC_ASSERT(std::ranges::equal(slot, prefix));
+        }
+      }
     }
   }
 
@@ -92,7 +99,7 @@ class Simulation {
     request.next_output += sequence.outputs;
     if (request.next_output != request.size) return;
     if (request.room <= 1) return remove(sequence.request_id);
-    scheduler_.append(sequence.request_id, 0);
+    scheduler_.append(sequence.request_id, pick(0, 9) == 0 ? 1 : 0);
     decoding_.insert(sequence.request_id);
     ++request.size;
     --request.room;
@@ -100,7 +107,7 @@ class Simulation {
 
   LLMOptions sizes_;
   Scheduler scheduler_;
-  std::vector<std::pair<RequestId, size_t>> cache_;
+  std::vector<std::vector<TokenId>> cache_;
   std::map<RequestId, Request> requests_;
   std::set<RequestId> decoding_;
   RequestId next_id_ = 1;
@@ -110,6 +117,7 @@ RC_GTEST_PROP(Scheduler, KeepsItsPromisesUnderAnyTraffic, ()) {
   const LLMOptions sizes{.max_num_seqs = pick(1, 6),
                          .block_size_tokens = pick(1, 8),
                          .kv_num_blocks = pick(2, 24),
+                         .prefix_cache_blocks = pick(0, 12),
                          .scheduler_config = {pick(1, 80)}};
   Simulation simulation(sizes);
   for (size_t events = pick(1, 50); events != 0; --events) {

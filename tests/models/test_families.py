@@ -131,3 +131,10 @@ def test_weights_that_do_not_match_the_config(name, tmp_path):
 def test_an_unknown_activation_is_refused(tmp_path):
     random_model("llama", hidden_act="gelu").save_pretrained(tmp_path)
     assert "gelu" in refusal("score", tmp_path, "--ids", "-", stdin=b"[1]")
+
+
+def test_a_q8_0_cache_needs_heads_of_whole_groups(tmp_path):
+    random_model("llama").save_pretrained(tmp_path)
+    assert "this model's is 16" in refusal(
+        "score", tmp_path, "--ids", "-", "--kv-dtype", "q8_0", stdin=b"[1]"
+    )

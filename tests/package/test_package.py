@@ -28,6 +28,7 @@ def test_the_examples_build_against_it_and_run(prefix, smollm, tmp_path):
     output("cmake", "--build", tmp_path)
     assert "Paris" in output(tmp_path / "chat", smollm, "What is the capital of France?")
     assert output(tmp_path / "batch", smollm).count("tokens/s") == 1
+    assert output(tmp_path / "tool_call", smollm).startswith("weather {")
     assert "every block is free" in output(tmp_path / "engine_loop", smollm)
 
     done = subprocess.run([tmp_path / "chat", tmp_path / "absent", "Hi"], capture_output=True, text=True)

@@ -1,0 +1,41 @@
+// A TokenEngine with text on its way out: what LLMEngine and EngineThread share.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "engine/answer_text.h"
+#include "engine/request_planner.h"
+#include "engine/token_engine.h"
+
+namespace triga {
+
+class TextEngine {
+ public:
+  explicit TextEngine(EngineArgs args);
+
+  // It may be used on other threads while the engine runs.
+  const RequestPlanner& planner() const { return planner_; }
+  const TokenEngine& core() const { return core_; }
+
+  RequestId add(PlannedRequest request);
+  void remove(RequestId id);
+  std::span<const CompletionDelta> step();
+
+  std::span<const TokenId> prompt_token_ids(RequestId id) const;
+
+ private:
+  struct Request {
+    std::vector<TokenId> prompt;
+    AnswerText text;
+  };
+  using Requests = std::unordered_map<RequestId, Request>;
+
+  TokenEngine core_;
+  const RequestPlanner planner_;
+  Requests requests_;
+  std::vector<Requests::node_type> ended_;  // kept until the next step, as deltas view their text
+  std::vector<CompletionDelta> deltas_;
+};
+
+}  // namespace triga

@@ -1,0 +1,85 @@
+// The loop on token ids, behind EngineCore: schedule, run, and make of each request's rows what it asked for.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "base/stopwatch.h"
+#include "engine/pooler.h"
+#include "engine/sampler.h"
+#include "text/grammar/grammar.h"
+#include "triga/model_runner.h"
+#include "triga/scheduler.h"
+
+namespace triga {
+
+class TokenEngine {
+ public:
+  explicit TokenEngine(const EngineArgs& args);
+
+  // A request that is refused changes nothing. Of `params`, those that need text are not read. Times are
+  // counted from the start of `age`.
+  RequestId add_generation(std::vector<TokenId> prompt, const SamplingParams& params,
+                           std::shared_ptr<const grammar::Grammar> grammar = {}, Stopwatch age = {});
+  RequestId add_scoring(std::vector<TokenId> prompt);
+  RequestId add_embedding(std::vector<TokenId> prompt, Stopwatch age = {});
+  void remove(RequestId id);
+
+  // A failure ends the requests that it concerns with kError, and no others.
+  std::span<const CompletionDelta> step();
+
+  size_t unfinished_requests() const { return requests_.size(); }
+  const StepProfile& last_step_profile() const { return profile_; }
+  const EngineArgs& args() const { return args_; }
+  const Scheduler& scheduler() const { return scheduler_; }
+  const ModelRunner& runner() const { return runner_; }
+
+ private:
+  struct Generating {
+    SamplingRules rules;
+    RandomStream random;
+    std::optional<grammar::Matcher> matcher;
+    std::vector<TokenId> stop_tokens;
+    size_t logprobs = 0;  // entries for each token
+    size_t max_tokens = 0;
+  };
+  struct Scoring {};
+  using Task = std::variant<Generating, Scoring, Pooler>;
+
+  struct Request {
+    Task task;
+    Stopwatch age;
+    GenerationProfile profile;
+    bool started = false;
+  };
+
+  // What a delta views.
+  struct Slot {
+    std::vector<TokenLogprob> logprobs;
+    std::vector<float> embedding;
+    std::string error;
+  };
+
+  RequestId keep(Task task, size_t prompt_tokens, Stopwatch age);
+  void count(const ScheduledSequence& sequence, Request& request);
+  void update(const ScheduledSequence& sequence, std::span<const float> rows);
+  void draw_token(Request& request, std::span<const TokenId> history, std::span<const float> logits,
+                  CompletionDelta& delta);
+  void end_with_error(RequestId id, const std::exception& failure);
+
+  const EngineArgs args_;
+  Scheduler scheduler_;
+  ModelRunner runner_;
+  Sampler sampler_;
+  std::vector<TokenId> end_tokens_;
+  std::unordered_map<RequestId, Request> requests_;
+  RequestId next_id_ = 0;
+  std::vector<CompletionDelta> deltas_;
+  std::vector<Slot> slots_;  // for each of deltas_
+  StepProfile profile_;
+};
+
+}  // namespace triga
