@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "cli/model_options.h"
+#include "cli/serve_options.h"
 #include "platform/files.h"
 
 namespace triga::cli {
@@ -40,6 +41,8 @@ class Parser {
     app_.require_subcommand(0, 1);
     add_common_options(app_);
     add_infer();
+    add_run();
+    add_serve();
     add_tokenize();
     add_score();
     add_bench();
@@ -64,7 +67,8 @@ class Parser {
       }
       if (const auto extra = app_.remaining(true);
           !extra.empty() && error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError)) {
-        const bool is_prompt = app_.got_subcommand("infer") && !extra.front().starts_with('-');
+        const bool is_prompt =
+            (app_.got_subcommand("infer") || app_.got_subcommand("run")) && !extra.front().starts_with('-');
         throw UsageError(fmt::format("{} was not expected.{} {}", quote(extra.front()),
                                      is_prompt ? " A prompt goes after -p, in quotes." : "", help_hint()));
       }
@@ -108,11 +112,46 @@ class Parser {
     CLI::App& command = add_command("infer", "Answer a prompt; with none, on a terminal, chat");
     declare_model(command, infer_.options);
     declare_input(command, infer_.input);
+    declare_text(command, "--json-schema", infer_.json_schema_file, "Answer in JSON that fits this schema")
+        ->type_name("FILE");
     declare_sampling(command, infer_.sampling);
     declare_loading(command, infer_.options);
     command.callback([this] {
       check_input(infer_.input);
       result_.command = infer_;
+    });
+  }
+
+  void add_run() {
+    CLI::App& command =
+        add_command("run", "Chat through a running server, or in this process if there is none");
+    declare_model(command, run_.options);
+    declare_text(command, "--url", run_.url, "The server; by default http://127.0.0.1:8080")
+        ->type_name("URL");
+    declare_api_key(command, run_.api_key, "The server's key");
+    declare_text(command, "--system", run_.system, "A system message");
+    declare_text(command, "-p,--prompt", run_.prompt, "Answer this message, and end");
+    declare_sampling(command, run_.sampling);
+    declare_loading(command, run_.options);
+    command.callback([this] {
+      settle_api_key(run_.api_key);
+      result_.command = run_;
+    });
+  }
+
+  void add_serve() {
+    CLI::App& command = add_command("serve", "Serve OpenAI's API and a chat page");
+    declare_model(command, serve_.server.loading)->required(false);
+    command.footer("The models in the store are served too, and load when a request names them.");
+    declare_chat_template(command, serve_.chat_template_file);
+    declare_serving(command, serve_.server);
+    declare_loading(command, serve_.server.loading);
+    command.callback([this, &command] {
+      if (command.count("MODEL") != 0 && serve_.server.loading.model.empty())
+        throw UsageError("MODEL is empty");
+      if (serve_.server.http.host.empty()) throw UsageError("--host is empty");
+      settle_api_key(serve_.server.access.api_key);
+      result_.command = serve_;
     });
   }
 
@@ -204,6 +243,8 @@ class Parser {
   Arguments result_;
   std::optional<std::string> log_level_;
   InferCommand infer_;
+  RunCommand run_;
+  ServeCommand serve_;
   TokenizeCommand tokenize_;
   ScoreCommand score_;
   BenchCommand bench_;

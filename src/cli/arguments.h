@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "diagnose/bench.h"
+#include "server/server_options.h"
 #include "triga/log.h"
 #include "triga/options.h"
 #include "triga/sampling_params.h"
@@ -55,6 +56,21 @@ struct InferCommand {
   LLMOptions options;
   Input input;
   SamplingParams sampling;
+  std::optional<std::string> json_schema_file;
+};
+
+struct RunCommand {
+  LLMOptions options;
+  SamplingParams sampling;
+  std::optional<std::string> url;
+  std::optional<std::string> api_key;
+  std::optional<std::string> system;
+  std::optional<std::string> prompt;
+};
+
+struct ServeCommand {
+  server::ServerOptions server;
+  std::optional<std::string> chat_template_file;
 };
 
 struct TokenizeCommand {
@@ -84,8 +100,9 @@ struct ProfileCommand {
 
 struct DevicesCommand {};
 
-using Command = std::variant<PrintText, InferCommand, TokenizeCommand, ScoreCommand, BenchCommand,
-                             ProfileCommand, DevicesCommand, PullCommand, ListCommand, RemoveCommand>;
+using Command =
+    std::variant<PrintText, InferCommand, RunCommand, ServeCommand, TokenizeCommand, ScoreCommand,
+                 BenchCommand, ProfileCommand, DevicesCommand, PullCommand, ListCommand, RemoveCommand>;
 
 struct Arguments {
   CommonOptions common;

@@ -7,6 +7,8 @@
 #include "cli/inspect_commands.h"
 #include "cli/output.h"
 #include "cli/profile_command.h"
+#include "cli/run_command.h"
+#include "cli/serve_command.h"
 #include "cli/store_commands.h"
 
 namespace triga::cli {

@@ -2,15 +2,18 @@
 // compile.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "engine/options.h"
+#include "platform/files.h"
 
 namespace triga::cli {
 
@@ -54,8 +57,21 @@ inline CLI::Option* declare_text(CLI::App& command, const std::string& names,
       names, [&target](const std::string& text) { target = text; }, help);
 }
 
-inline void declare_model(CLI::App& command, LLMOptions& options) {
-  command.add_option("MODEL", options.model, "A folder, a .gguf file, a name in the store, or a hub name")
+// Each value is taken as it comes: CLI11 would split a vector option's "[a,b]".
+inline CLI::Option* declare_repeatable(CLI::App& command, const std::string& names,
+                                       std::vector<std::string>& target, const std::string& help) {
+  const auto store = [&target](const std::string& text) { target.push_back(text); };
+  return command.add_option_function<std::string>(names, store, help + "; repeatable")->trigger_on_parse();
+}
+
+inline CLI::Option* declare_chat_template(CLI::App& command, std::optional<std::string>& file) {
+  return declare_text(command, "--chat-template", file, "Jinja that replaces the model's template")
+      ->type_name("FILE");
+}
+
+inline CLI::Option* declare_model(CLI::App& command, LLMOptions& options) {
+  return command
+      .add_option("MODEL", options.model, "A folder, a .gguf file, a name in the store, or a hub name")
       ->required();
 }
 
@@ -67,7 +83,7 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
            declare_count(command, "-t,--threads", device.threads, 0, "By default the fast physical cores"),
            command.add_option("--weight-dtype", options.weight_dtype,
                               "auto (as stored), f32, f16, bf16, q8_0 or q4_0"),
-           command.add_option("--kv-dtype", options.kv_dtype, "f16 (the default) or f32"),
+           command.add_option("--kv-dtype", options.kv_dtype, "f16 (the default), f32 or q8_0"),
            command.add_option("--weight-file", options.weight_file,
                               "In a folder, the safetensors file or its index"),
            command.add_flag("--batch-invariant", device.batch_invariant,
@@ -80,6 +96,8 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
            declare_count(command, "--block-size", options.block_size_tokens, 0,
                          "Tokens in a KV block; by default 32"),
            declare_count(command, "--kv-blocks", options.kv_num_blocks, 0, "KV blocks; by default as needed"),
+           declare_number<size_t>(command, "--prefix-cache-blocks", options.prefix_cache_blocks,
+                                  "Idle KV blocks kept for later prompts; by default 2 GiB, and 0 is none"),
        }) {
     option->group("Loading");
   }
@@ -99,10 +117,7 @@ inline void declare_input(CLI::App& command, Input& input) {
   declare_text(command, "--ids", input.ids_file, "A JSON array of token ids")
       ->type_name("FILE")
       ->group(group);
-  declare_text(command, "--chat-template", input.chat_template_file,
-               "Jinja that replaces the model's template")
-      ->type_name("FILE")
-      ->group(group);
+  declare_chat_template(command, input.chat_template_file)->group(group);
   if (takes_chat) declare_text(command, "--system", input.system, "A system message")->group(group);
   command
       .add_flag_callback(
@@ -127,6 +142,19 @@ inline void check_input(const Input& input) {
     throw UsageError("--chat-template does not go with plain text or --ids");
   if (input.no_bos && is_chat)
     throw UsageError("--no-bos is for plain text: in a chat, the template writes BOS");
+}
+
+inline CLI::Option* declare_api_key(CLI::App& command, std::optional<std::string>& key,
+                                    const std::string& help) {
+  return declare_text(command, "--api-key", key, help + "; by default TRIGA_API_KEY")->type_name("KEY");
+}
+
+// An empty key is most likely a shell variable that was not set, and must not open a server to all.
+inline void settle_api_key(std::optional<std::string>& key) {
+  if (!key) key = get_env("TRIGA_API_KEY");
+  if (key && (key->empty() || !std::ranges::all_of(*key, [](char c) { return c > ' ' && c <= '~'; }))) {
+    throw UsageError("the API key must be one or more printable ASCII characters, with no spaces");
+  }
 }
 
 inline void declare_workload(CLI::App& command, BenchPlan& plan, bool& strict) {
@@ -164,12 +192,7 @@ inline void declare_sampling(CLI::App& command, SamplingParams& params) {
            declare_number<float>(command, "--presence-penalty", params.presence_penalty, "0 is none"),
            declare_number<float>(command, "--frequency-penalty", params.frequency_penalty, "0 is none"),
            declare_number<uint64_t>(command, "--seed", params.seed, "By default random"),
-           // Taken as it comes: CLI11 would split a vector option's "[a,b]".
-           command
-               .add_option_function<std::string>(
-                   "--stop", [&params](const std::string& text) { params.stop.push_back(text); },
-                   "End before this text; repeatable")
-               ->trigger_on_parse(),
+           declare_repeatable(command, "--stop", params.stop, "End before this text"),
        }) {
     option->group("Sampling (by default as the model recommends)");
   }

@@ -1,0 +1,41 @@
+// From a request's body to plain data. What depends on the model is for its RequestPlanner to check.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/prompt_form.h"
+#include "triga/sampling_params.h"
+
+namespace triga::server {
+
+// What can be asked of a model.
+enum class Task { kChat, kCompletion, kEmbedding, kRenderChat, kRenderCompletion, kTokenize, kDetokenize };
+
+// What decides the form of a reply.
+struct ReplyOptions {
+  size_t choices = 1;  // for each prompt
+  bool stream = false;
+  bool include_usage = false;
+  bool echo = false;
+  bool base64 = false;
+  std::optional<size_t> dimensions;
+  bool token_strings = false;
+};
+
+struct ApiRequest {
+  Task task = Task::kChat;
+  std::optional<std::string> model;
+  std::vector<PromptForm> prompts;  // at least one
+  SamplingParams params;
+  ReplyOptions reply;
+};
+
+// Throws ApiError. A field that we do not know is ignored, as clients and routers add their own. One that we
+// know would change the answer, and do not honour, is refused by name.
+ApiRequest read_request(Task task, std::string_view body);
+
+}  // namespace triga::server

@@ -1,0 +1,24 @@
+// What one client may ask of the server. docs/server.md lists these; server_options.h has those with a flag.
+#pragma once
+
+#include <cstddef>
+
+#include "base/arithmetic.h"
+
+namespace triga::server {
+
+constexpr size_t kMaxHeaderBytes = 32 * kKiB;
+constexpr size_t kMaxBodyBytes = 16 * kMiB;
+constexpr size_t kMaxHeldBodyBytes = 256 * kMiB;  // of all the requests in progress
+// Each of these that arrives earns its request another second beyond the timeout.
+constexpr size_t kLeastBodyBytesPerSecond = 16 * kKiB;
+constexpr size_t kMaxUnsentBytes = 8 * kMiB;  // of a stream whose client lags
+// An idle connection, and a request that waits for memory, last this many of the client's timeouts.
+constexpr int kPatienceInTimeouts = 4;
+
+constexpr size_t kMaxChoices = 128;            // n
+constexpr size_t kMaxRequestSequences = 2048;  // prompts times n
+constexpr size_t kMaxHeldSequences = 8192;     // of all the requests in progress
+constexpr size_t kMaxReplyLogprobs = 500'000;  // in a reply that is not streamed
+
+}  // namespace triga::server

@@ -1,0 +1,1 @@
+triga_test(server USES triga_server)
