@@ -61,7 +61,8 @@ class ReplyRules {
     const Rule separator = format_.style == CallStyle::kLlama
                                ? b_.choice({b_.literal("\n"), b_.literal(";"), b_.literal("; ")})
                                : maybe(b_.literal("\n"));
-    return b_.sequence({one, any_number(b_.sequence({separator, one}))});
+    // A model that ends its line must not find that it has promised another call.
+    return b_.sequence({one, any_number(b_.sequence({separator, one})), b_.repeat(b_.literal("\n"), 0, 2)});
   }
 
   Rule call() {

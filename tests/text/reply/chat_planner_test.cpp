@@ -68,6 +68,7 @@ TEST_P(EachStyle, EnforcesARequiredCall) {
   const std::string two = call("f", "1") + "\n" + call("g");
   EXPECT_TRUE(model.accepts(plan, call("g")));
   EXPECT_TRUE(model.accepts(plan, two));
+  EXPECT_TRUE(model.accepts(plan, two + "\n"));
   for (const std::string& wrong :
        {std::string(), std::string("Hello"), call("h"), call("f"), call("f", "true"), call("g", "1")}) {
     EXPECT_FALSE(model.accepts(plan, wrong)) << wrong;
