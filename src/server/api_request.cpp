@@ -38,6 +38,13 @@ void refuse_any(const Fields& fields, std::initializer_list<std::string_view> na
   }
 }
 
+void check_size(const Json& list, std::string_view name, size_t limit) {
+  if (list.size() <= limit) return;
+  throw ApiError(400, "limit_exceeded",
+                 fmt::format("{} has {} items, and may have at most {}", name, list.size(), limit),
+                 std::string(name));
+}
+
 std::shared_ptr<const Json> parse_body(std::string_view body) {
   try {
     return std::make_shared<const Json>(parse_json(body, "the body"));
@@ -58,12 +65,7 @@ std::vector<PromptForm> read_prompts(const Fields& fields, std::string_view key)
   const Json& given = fields.required(key);
   if (!given.is_array() || given.empty() || given.front().is_number()) return {read_one(given, key)};
 
-  if (given.size() > kMaxRequestSequences) {
-    throw ApiError(
-        400, "limit_exceeded",
-        fmt::format("{} has {} items, and may have at most {}", key, given.size(), kMaxRequestSequences),
-        std::string(key));
-  }
+  check_size(given, key, kMaxRequestSequences);
   std::vector<PromptForm> prompts;
   for (const Json& prompt : given)
     prompts.push_back(read_one(prompt, fmt::format("{}[{}]", key, prompts.size())));
@@ -91,6 +93,7 @@ std::vector<std::string> read_stops(const Json& given) {
 
 std::map<TokenId, float> read_logit_bias(const Json& given) {
   if (!given.is_object()) refuse_field("logit_bias", "an object", given);
+  check_size(given, "logit_bias", kMaxListedTokens);
   std::map<TokenId, float> biases;
   for (const auto& [key, bias] : given.get_ref<const Json::object_t&>()) {
     const auto id = parse_unsigned(key);
@@ -127,8 +130,10 @@ SamplingParams read_sampling(const Fields& fields) {
   params.skip_special_tokens = fields.boolean("skip_special_tokens").value_or(true);
   if (const Json* seed = fields.find("seed")) params.seed = read_seed(*seed);
   if (const Json* stop = fields.find("stop")) params.stop = read_stops(*stop);
-  if (const Json* ids = fields.find("stop_token_ids"))
+  if (const Json* ids = fields.find("stop_token_ids")) {
+    check_size(*ids, "stop_token_ids", kMaxListedTokens);
     params.stop_token_ids = as_token_ids(*ids, "stop_token_ids");
+  }
   if (const Json* bias = fields.find("logit_bias")) params.logit_bias = read_logit_bias(*bias);
   return params;
 }

@@ -146,19 +146,29 @@ void check_dimensions(const Job& job) {
   }
 }
 
+// Stops short if the client leaves.
+std::vector<PlannedRequest> plan_prompts(const Job& job) {
+  const RequestPlanner& planner = job.engine->planner();
+  SamplingParams params = job.request.params;
+  std::vector<PlannedRequest> plans;
+  for (const PromptForm& prompt : job.request.prompts) {
+    if (job.exchange->abandoned()) break;
+    plans.push_back(job.request.task == Task::kEmbedding ? planner.plan_embedding(prompt)
+                                                         : planner.plan(prompt, params));
+    // Only plain prompts come several at a time, and one grammar serves them all.
+    params.json_schema.clear();
+    plans.back().grammar = plans.front().grammar;
+  }
+  return plans;
+}
+
 }  // namespace
 
 void start_generation(const std::shared_ptr<Job>& job, WorkerPool& writer, Metrics& metrics) {
-  const ApiRequest& request = job->request;
-  const RequestPlanner& planner = job->engine->planner();
-  std::vector<PlannedRequest> plans;
-  for (const PromptForm& prompt : request.prompts) {
-    if (job->exchange->abandoned()) return;
-    plans.push_back(request.task == Task::kEmbedding ? planner.plan_embedding(prompt)
-                                                     : planner.plan(prompt, request.params));
-  }
+  const std::vector<PlannedRequest> plans = plan_prompts(*job);
   check_dimensions(*job);
   std::make_shared<Generation>(job, writer, metrics)->start(plans);
+  job->request.prompts.clear();  // a chat's JSON takes many times the memory of its text
 }
 
 }  // namespace triga::server

@@ -18,6 +18,7 @@ constexpr int kPatienceInTimeouts = 4;
 
 constexpr size_t kMaxChoices = 128;            // n
 constexpr size_t kMaxRequestSequences = 2048;  // prompts times n
+constexpr size_t kMaxListedTokens = 1024;      // in logit_bias or stop_token_ids, which each sequence copies
 constexpr size_t kMaxHeldSequences = 8192;     // of all the requests in progress
 constexpr size_t kMaxReplyLogprobs = 500'000;  // in a reply that is not streamed
 

@@ -49,14 +49,14 @@ void ModelPool::load_main(const ModelSource& source) {
   main_bytes_ = slot.reserved_bytes;
 }
 
-void ModelPool::acquire(const ModelSource& source, Waiter waiter) {
+EngineLease ModelPool::acquire(const ModelSource& source, Waiter waiter) {
   std::unique_lock lock(mutex_);
-  if (closed_) return;
+  if (closed_) return nullptr;
   auto slot = std::ranges::find(slots_, source, &Slot::source);
   if (slot != slots_.end() && slot->engine) {
     ++slot->leases;
     lock.unlock();
-    return waiter.ready(lease(*slot));
+    return lease(*slot);
   }
   if (slot == slots_.end()) {
     std::erase_if(loads_, [](const auto& done) { return done.wait_for(0s) == std::future_status::ready; });
@@ -68,6 +68,7 @@ void ModelPool::acquire(const ModelSource& source, Waiter waiter) {
     slots_.splice(slots_.end(), fresh);
   }
   slot->waiters.push_back(std::move(waiter));
+  return nullptr;
 }
 
 // For a lease that has been counted.

@@ -44,8 +44,8 @@ class ModelPool {
 
   // Loads it on this thread, for good. Before any other call.
   void load_main(const ModelSource& source);
-  // Calls the waiter now if the model is loaded, and otherwise from the thread that loads it.
-  void acquire(const ModelSource& source, Waiter waiter);
+  // If the model is not loaded, it returns null, and the thread that loads it calls the waiter.
+  EngineLease acquire(const ModelSource& source, Waiter waiter);
 
   // Waits for no step and no load.
   std::vector<LoadedModel> loaded() const;

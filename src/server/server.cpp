@@ -65,8 +65,8 @@ HttpResponse page_response() {
 
 }  // namespace
 
-// A request is read on the I/O thread, parsed by a worker, waits for its model with no thread, and is planned
-// by a worker.
+// A request is read on the I/O thread, and parsed and planned by a worker. While it waits for its model to
+// load, it holds no thread.
 class Server::Impl final : public HttpHandler {
  public:
   explicit Impl(const ServerOptions& options)
@@ -161,16 +161,16 @@ class Server::Impl final : public HttpHandler {
                      fmt::format("the server would have more than its limit of {} sequences in progress",
                                  sequences_.limit()));
     }
-    models_.acquire(source, {.has_left = [job] { return job->exchange->abandoned(); },
-                             .ready =
-                                 [this, job](EngineLease engine) {
-                                   job->engine = std::move(engine);
-                                   workers_.post([this, job] { job->attempt([&] { perform(job); }); });
-                                 },
-                             .failed = [job](const std::exception_ptr& failure) { job->fail(failure); }});
+    const auto has_left = [job] { return job->exchange->abandoned(); };
+    const auto ready = [this, job](const EngineLease& engine) {
+      workers_.post([this, job, engine] { job->attempt([&] { perform(job, engine); }); });
+    };
+    const auto failed = [job](const std::exception_ptr& failure) { job->fail(failure); };
+    if (const EngineLease engine = models_.acquire(source, {has_left, ready, failed})) perform(job, engine);
   }
 
-  void perform(const std::shared_ptr<Job>& job) {
+  void perform(const std::shared_ptr<Job>& job, const EngineLease& engine) {
+    job->engine = engine;
     if (runs_model(job->request.task)) return start_generation(job, writer_, metrics_);
     job->respond({.body = token_reply(job->request, *job->engine)});
   }
