@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "cli/answer.h"
 #include "cli/line_editor.h"
 #include "cli/output.h"
 #include "platform/terminal.h"
@@ -46,7 +45,11 @@ bool is_command(std::string_view text) {
 
 }  // namespace
 
-void chat(LLMEngine& engine, const std::optional<std::string>& system, const SamplingParams& params,
+bool wants_chat(const Input& input, const CommonOptions& options) {
+  return !input.given() && !input.raw && !options.json && input_is_terminal();
+}
+
+void chat(const AnswerSource& source, const std::optional<std::string>& system, const SamplingParams& params,
           const CommonOptions& options) {
   std::vector<ChatMessage> messages;
   if (system) messages.push_back({"system", *system});
@@ -67,10 +70,12 @@ void chat(LLMEngine& engine, const std::optional<std::string>& system, const Sam
 
     messages.push_back({"user", *message});
     try {
-      const CompletionOutput answer =
-          stream_answer(engine, Prompt::chat(messages), params, options, [&] { return interrupt.take(); });
+      const CompletionOutput answer = stream_answer(source, Prompt::chat(messages), params, options, [&] {
+                                        return interrupt.take();
+                                      }).outputs[0];
       if (answer.finish_reason == FinishReason::kAbort) print_note("The answer was stopped.");
-      if (!answer.token_ids.empty()) messages.push_back({"assistant", answer.text});
+      if (answer.finish_reason != FinishReason::kAbort || !answer.text.empty())
+        messages.push_back({"assistant", answer.text, answer.reasoning});
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kIo || error.kind() == ErrorKind::kUnsupported) throw;
       print_error(error.what());

@@ -45,6 +45,8 @@ void print_error(std::string_view message) {
   write_to_standard_error(label_of(LogLevel::kError), message, /*is_status=*/false);
 }
 
+void print_aside(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 void set_status_line(std::string_view line) { write_to_standard_error("", line, /*is_status=*/true); }
 
 void send_log_to_standard_error(LogLevel threshold) {

@@ -16,6 +16,9 @@ void print_json(const Json& value);
 void print_note(std::string_view line);
 void print_error(std::string_view message);
 
+// To standard error, as it is.
+void print_aside(std::string_view text);
+
 // For a terminal: draws over the last line of standard error, which a note erases. Empty erases it too.
 void set_status_line(std::string_view line);
 
