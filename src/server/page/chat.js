@@ -11,6 +11,8 @@ let messages = [];
 let running = null; // the AbortController of the answer being written
 let storeIsEmpty = false;
 let needsKey = false;
+let following = true; // whether the view keeps to the end of the chat
+let lastScrollTop = 0;
 
 function updateControls() {
   const hasModel = picker.length > 0;
@@ -42,13 +44,6 @@ function fitMessageBox() {
   box.style.height = `${box.scrollHeight + box.offsetHeight - box.clientHeight}px`;
 }
 
-// Follows the answer down the page, unless the reader has scrolled away.
-function keepingAtEnd(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
-}
-
 async function loadModels() {
   byId("problem").textContent = "";
   try {
@@ -68,11 +63,9 @@ async function streamInto(exchange, conversation, signal) {
   const model = picker.value;
   for await (const chunk of client.chat(model, conversation, signal)) {
     const [choice] = chunk.choices;
-    keepingAtEnd(() => {
-      exchange.add(choice.delta ?? {});
-      if (choice.finish_reason === "length") exchange.showEnding("Cut short: the token limit was reached.");
-      if (choice.finish_reason) exchange.showFigures(model, chunk.timings, chunk.ran_on);
-    });
+    exchange.add(choice.delta ?? {});
+    if (choice.finish_reason === "length") exchange.showEnding("Cut short: the token limit was reached.");
+    if (choice.finish_reason) exchange.showFigures(model, chunk.timings, chunk.ran_on);
   }
 }
 
@@ -91,7 +84,7 @@ async function ask(question) {
   byId("announcement").textContent = "Answering.";
   byId("log").append(exchange.element);
   updateControls();
-  scroller.scrollTop = scroller.scrollHeight;
+  following = true;
 
   const failure = await streamInto(exchange, conversation, request.signal).catch((error) => error);
   if (running !== request) return; // a new chat has begun
@@ -103,11 +96,9 @@ async function ask(question) {
     byId("announcement").textContent = stopped ? "Stopped." : "";
     if (!stopped) showProblem(failure);
   } else {
-    keepingAtEnd(() => {
-      if (stopped) exchange.showEnding("Stopped.");
-      else if (failure) exchange.showError(failure.message);
-      exchange.finish();
-    });
+    if (stopped) exchange.showEnding("Stopped.");
+    else if (failure) exchange.showError(failure.message);
+    exchange.finish();
     // The template decides whether old reasoning is read again.
     const reasoning = exchange.reasoning ? { reasoning_content: exchange.reasoning } : {};
     messages = [...conversation, { role: "assistant", content: exchange.answer, ...reasoning }];
@@ -115,6 +106,22 @@ async function ask(question) {
   }
   updateControls();
 }
+
+// Once a frame: scrolling at each token would lay the text out each time, and fall behind a fast model.
+new ResizeObserver(() => {
+  if (following) scroller.scrollTop = scroller.scrollHeight;
+}).observe(byId("log"));
+
+scroller.addEventListener("scroll", () => {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
+  following = atEnd || (following && scroller.scrollTop >= lastScrollTop);
+  lastScrollTop = scroller.scrollTop;
+});
+
+// An opened fold would otherwise push its own start out of sight.
+byId("log").addEventListener("click", (event) => {
+  if (!running && event.target.matches("summary")) following = false;
+});
 
 byId("composer").addEventListener("submit", (event) => {
   event.preventDefault();
