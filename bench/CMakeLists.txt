@@ -3,3 +3,7 @@ find_package(benchmark REQUIRED)
 add_executable(kernel_bench kernel_bench.cpp)
 target_link_libraries(kernel_bench PRIVATE triga_engine triga_test_support benchmark::benchmark)
 set_target_properties(kernel_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(grammar_bench grammar_bench.cpp)
+target_link_libraries(grammar_bench PRIVATE triga_grammar)
+set_target_properties(grammar_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

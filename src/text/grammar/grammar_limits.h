@@ -18,16 +18,17 @@ constexpr size_t kMaxPatternBytes = 16'384;
 constexpr size_t kMaxPatternDepth = 100;
 constexpr size_t kMaxModulus = 10'000;  // "multipleOf", read without its point
 constexpr size_t kMaxAutomatonStates = 200'000;
+constexpr size_t kMaxStatesBesideFormat = 10'000;  // a larger pattern is enforced without its "format"
 constexpr size_t kMaxRules = 500'000;
 constexpr size_t kMaxCompileSteps = 40'000'000;
 
 constexpr size_t kMaxReadings = 8192;        // places in the grammar at which one text may be at once
-constexpr size_t kMaxMaskSteps = 2'000'000;  // stack operations for one token
+constexpr size_t kMaxMaskSteps = 1'000'000;  // stack operations for one token
 
 // Counts of characters, items and properties are 32 bits wide, and this one stands for no bound.
 constexpr uint32_t kNoLimit = UINT32_MAX;
 
-// The work left for making one grammar. A step is some 10 ns, or some 4 bytes kept.
+// The work left for making one grammar. A step is some 20 ns, or some 4 bytes kept.
 class Budget {
  public:
   void spend(size_t steps) {

@@ -12,8 +12,8 @@ Rule JsonSyntax::quoted(Rule text) {
   return rules_.sequence({rules_.literal("\""), text, rules_.literal("\"")});
 }
 
-Rule JsonSyntax::property(Rule key, Rule value) {
-  return rules_.sequence({key, rules_.literal(":"), rules_.space(), value});
+Rule JsonSyntax::property(Rule name, Rule value) {
+  return rules_.sequence({name, rules_.literal("\":"), rules_.space(), value});
 }
 
 Rule JsonSyntax::closing(Brackets brackets) {
@@ -55,25 +55,27 @@ Rule JsonSyntax::selection(Brackets brackets, std::span<const Member> members, s
   // Members are counted only as far as the bounds can tell the difference.
   const size_t top = std::min<size_t>(count.most == kNoLimit ? count.least : count.most, members.size());
   const Rule close = closing(brackets);
+  const Rule opener = rules_.literal(brackets == Brackets::kCurly ? "\"" : "");
 
   // from[n]: one of the members from the current one on, and all that follows, when n are already written.
   std::vector<Rule> from(top + 1, rules_.choice({}));
   for (uint32_t written = 0; extra && written <= top; ++written) {
     if (written + 1 >= count.least)
-      from[written] = rules_.sequence({*extra, further(*extra, count, written + 1), close});
+      from[written] =
+          rules_.sequence({*extra, further(rules_.sequence({opener, *extra}), count, written + 1), close});
   }
   bool more_are_required = false;
   for (size_t i = members.size(); i-- > 0;) {
     for (size_t written = 0; written <= std::min(i, top); ++written) {
       const size_t then = std::min(written + 1, top);
-      Rule after = rules_.sequence({comma_, from[then]});
+      Rule after = rules_.sequence({comma_, opener, from[then]});
       if (!more_are_required && then >= count.least) after = rules_.choice({close, after});
       const Rule taken = written < count.most ? rules_.sequence({members[i].rule, after}) : rules_.choice({});
       from[written] = members[i].is_required ? taken : rules_.choice({taken, from[written]});
     }
     more_are_required |= members[i].is_required;
   }
-  return enclosed(brackets, from[0], required == 0 && count.least == 0);
+  return enclosed(brackets, rules_.sequence({opener, from[0]}), required == 0 && count.least == 0);
 }
 
 }  // namespace triga::grammar

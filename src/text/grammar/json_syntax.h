@@ -21,7 +21,10 @@ class JsonSyntax {
   explicit JsonSyntax(Rules& rules);
 
   Rule quoted(Rule text);
-  Rule property(Rule key, Rule value);
+  // `name` has no quotes. The opening one is left for selection(), where all the names share it: otherwise
+  // each
+  // length of the white space before it would be a state with every name in it.
+  Rule property(Rule name, Rule value);
   // The items of `prefix` in order, and then `rest` again and again.
   Rule array(std::span<const Rule> prefix, Rule rest, CountRange count);
   // Some of the members in order, and then `extra` again and again. Extras may repeat one another, so all of

@@ -25,7 +25,8 @@ class Matcher::Impl {
         mask_(grammar_->tokens->mask_words()) {}
 
   std::span<const uint64_t> allowed_tokens() {
-    if (const auto kept = kept_masks_.find(state_); kept != kept_masks_.end()) return kept->second;
+    masked_ = machine_.generalized(state_, grammar_->tokens->most_bytes());
+    if (const auto kept = kept_masks_.find(masked_); kept != kept_masks_.end()) return kept->second;
     machine_.begin_token();
     std::ranges::fill(mask_, 0);
     size_t nodes = 0;
@@ -33,7 +34,7 @@ class Matcher::Impl {
     allow_reserved();
     if (nodes >= kNodesWorthKeeping) {
       if (kept_masks_.size() == kMaxKeptMasks) kept_masks_.clear();
-      kept_masks_.emplace(state_, mask_);
+      kept_masks_.emplace(masked_, mask_);
     }
     return mask_;
   }
@@ -71,18 +72,21 @@ class Matcher::Impl {
     slice.allow_up_to(reach.characters, mask_);
     if (reach.characters == slice.longest()) return 0;
     // A longer token could still leave the text on its way, or follow another reading.
-    if (reach.is_exact && !reads_any(machine_.after_ending(state_, stack), slice.alphabet())) return 0;
+    if (reach.is_exact) {
+      const StateId other = machine_.after_ending(masked_, stack);
+      if (!reads_any(other, slice.form()->first) && !reads_any(other, slice.form()->rest)) return 0;
+    }
     return walk(slice, reach.characters);
   }
 
   std::pair<StackId, TextLanguage::Reach> longest_reach(const TokenSlice& slice) const {
     std::pair<StackId, TextLanguage::Reach> best;
-    if (slice.alphabet().ranges().empty()) return best;
+    if (!slice.form()) return best;
     size_t tried = 0;
-    for (const StackId stack : machine_.stacks(state_)) {
+    for (const StackId stack : machine_.stacks(masked_)) {
       const RuleNode* node = top_rule(stack);
       if (node == nullptr || node->kind != RuleNode::kText) continue;
-      const auto reach = node->text->reach(machine_.top(stack).at, slice.alphabet(), slice.longest());
+      const auto reach = node->text->reach(machine_.top(stack).at, *slice.form(), slice.longest());
       if (reach.characters > best.second.characters) best = {stack, reach};
       if (++tried == kMaxTextsTried) break;
     }
@@ -106,7 +110,7 @@ class Matcher::Impl {
     const std::span<const TrieNode> trie = slice.trie();
     const std::span<uint64_t> mask = mask_;
     std::array<StateId, kMaxTokenBytes + 1> state_at_depth;
-    state_at_depth[0] = state_;
+    state_at_depth[0] = masked_;
     size_t visited = 0;
     for (size_t i = 0; i < trie.size(); ++visited) {
       const TrieNode& node = trie[i];
@@ -126,7 +130,7 @@ class Matcher::Impl {
 
   void allow_reserved() {
     for (const TokenId id : grammar_->reserved) mask_[id / 64] &= ~(uint64_t{1} << (id % 64));
-    for (const StackId stack : machine_.stacks(state_)) {
+    for (const StackId stack : machine_.stacks(masked_)) {
       const RuleNode* node = top_rule(stack);
       if (node != nullptr && node->kind == RuleNode::kToken) allow(mask_, node->token);
     }
@@ -135,6 +139,7 @@ class Matcher::Impl {
   std::shared_ptr<const Grammar> grammar_;
   StateMachine machine_;
   StateId state_;
+  StateId masked_ = StateMachine::kDead;  // stands in for it while a mask is made
   std::vector<uint64_t> mask_;
   std::unordered_map<StateId, std::vector<uint64_t>> kept_masks_;
 };

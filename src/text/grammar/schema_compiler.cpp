@@ -15,10 +15,11 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
-std::string json_string(std::string_view text) {
+// What stands between the quotes.
+std::string json_escaped(std::string_view text) {
   constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
   constexpr std::string_view kLetters = "\"\\bfnrt";
-  std::string json = "\"";
+  std::string json;
   for (const char byte : text) {
     if (const size_t at = kEscaped.find(byte); at != std::string_view::npos) {
       json += {'\\', kLetters[at]};
@@ -28,7 +29,7 @@ std::string json_string(std::string_view text) {
       json += byte;
     }
   }
-  return json + '"';
+  return json;
 }
 
 // Values are compiled from a queue: a rule is handed out empty and filled in later, which gives recursion.
@@ -113,9 +114,9 @@ class Compiler {
     return cache_.numbers[key] = rules_.text(number_syntax(key.first, key.second, budget_));
   }
 
-  Automaton narrowed(Automaton text, const Shape& shape, std::optional<std::string> Subschema::* keyword) {
+  Automaton narrowed(Automaton text, const Shape& shape, const std::string* Subschema::* keyword) {
     for (const SubschemaId id : shape.parts) {
-      if (const std::optional<std::string>& pattern = shapes_[id].*keyword) {
+      if (const std::string* pattern = shapes_[id].*keyword) {
         const char* name = keyword == &Subschema::format ? "format" : "pattern";
         text = intersection(text, shapes_.pattern(*pattern, Certainty::kSurely, id, name), budget_);
       }
@@ -126,23 +127,25 @@ class Compiler {
   // The shape's strings among `allowed`, without quotes.
   Rule text(const Shape& shape, const Automaton& allowed, Spelling spelling) {
     const Automaton matching = narrowed(allowed, shape, &Subschema::pattern);
+    // Where a pattern spells out a format, as zod's do, it prevails if the two are too large to join, or
+    // disagree.
+    const auto has_pattern = [&](SubschemaId id) { return shapes_[id].pattern != nullptr; };
+    const bool may_drop_format = std::ranges::any_of(shape.parts, has_pattern);
+    if (may_drop_format && matching.size() > allowed.size() * kMaxStatesBesideFormat)
+      return rules_.text(matching, shape.bounds.length, spelling);
     const Rule formatted =
         rules_.text(narrowed(matching, shape, &Subschema::format), shape.bounds.length, spelling);
-    const auto has_pattern = [&](SubschemaId id) { return shapes_[id].pattern.has_value(); };
-    if (rules_[formatted].text && rules_[formatted].text->empty() &&
-        std::ranges::any_of(shape.parts, has_pattern)) {
-      return rules_.text(matching, shape.bounds.length, spelling);  // zod's local times are no RFC 3339 times
-    }
-    return formatted;
+    const bool is_empty = rules_[formatted].text && rules_[formatted].text->empty();
+    return may_drop_format && is_empty ? rules_.text(matching, shape.bounds.length, spelling) : formatted;
   }
 
   Rule string(const Shape& shape, Spelling spelling) {
     if (spelling == Spelling::kPlain) return text(shape, before_marker_, spelling);
     StringKey key(shape.bounds.length.least, shape.bounds.length.most, {});
     for (const SubschemaId id : shape.parts) {
-      for (const std::optional<std::string>& pattern : {shapes_[id].pattern, shapes_[id].format}) {
-        budget_.spend(pattern ? pattern->size() : 1);
-        get<2>(key).push_back(pattern);
+      for (const std::string* pattern : {shapes_[id].pattern, shapes_[id].format}) {
+        get<2>(key).push_back(pattern == nullptr ? std::string_view() : *pattern);
+        budget_.spend(4 + get<2>(key).back().size() / 8);
       }
     }
     if (const auto known = strings_.find(key); known != strings_.end()) return known->second;
@@ -205,7 +208,7 @@ class Compiler {
     const Names required = shapes_.required(shape);
     std::vector<Member> members;
     for (const std::string_view name : names) {
-      const Rule key = is_valid_key(name, keys) ? rules_.literal(json_string(name)) : rules_.choice({});
+      const Rule key = is_valid_key(name, keys) ? rules_.literal(json_escaped(name)) : rules_.choice({});
       members.push_back({syntax_.property(key, value(shapes_.property(shape, name, Certainty::kSurely))),
                          std::ranges::binary_search(required, name) || std::ranges::count(tags, name) > 0});
     }
@@ -274,8 +277,7 @@ class Compiler {
       }
       for (const Shape* key : keys) {
         if (key->scalar != nullptr) continue;
-        options.push_back(
-            syntax_.property(syntax_.quoted(text(*key, names, Spelling::kJsonString)), value(values)));
+        options.push_back(syntax_.property(text(*key, names, Spelling::kJsonString), value(values)));
       }
     };
     for (const auto& [pattern, owner] : patterns) add_names_matching(&pattern);
@@ -301,7 +303,7 @@ class Compiler {
     return all;
   }
 
-  using StringKey = std::tuple<uint32_t, uint32_t, std::vector<std::optional<std::string>>>;
+  using StringKey = std::tuple<uint32_t, uint32_t, std::vector<std::string_view>>;
 
   Rules& rules_;
   Budget& budget_;

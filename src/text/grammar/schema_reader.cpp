@@ -366,7 +366,7 @@ class Reader {
 
   void read_string_keywords() {
     out_.bounds.length = own_counts("minLength", "maxLength");
-    if (const std::string* pattern = own_string("pattern")) out_.pattern = kept(*pattern);
+    if (const std::string* pattern = own_string("pattern")) out_.pattern = &kept(*pattern);
     if (const std::string* format = own_string("format")) out_.format = format_pattern(*format);
   }
 

@@ -96,9 +96,9 @@ const Automaton& Shapes::pattern(const std::string& text, Certainty certainty, S
 
 bool Shapes::matches_patterns(const Shape& shape, std::string_view text, Certainty certainty) {
   return std::ranges::all_of(shape.parts, [&](SubschemaId id) {
-    const std::optional<std::string>& own = subschemas_[id].pattern;
-    budget_.spend(own ? text.size() : 1);
-    return !own || pattern(*own, certainty, id, "pattern").matches(text);
+    const std::string* own = subschemas_[id].pattern;
+    budget_.spend(own == nullptr ? 1 : text.size());
+    return own == nullptr || pattern(*own, certainty, id, "pattern").matches(text);
   });
 }
 

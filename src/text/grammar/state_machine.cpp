@@ -148,6 +148,17 @@ StateId StateMachine::after_ending(StateId state, StackId stack) {
   return settle();
 }
 
+StateId StateMachine::generalized(StateId state, size_t bytes) {
+  settled_.assign(states_[state].begin(), states_[state].end());
+  for (StackId& stack : settled_) {
+    if (stack == Stacks::kEmpty) continue;
+    const Frame frame = stacks_[stack];
+    if (const auto& text = rules_[frame.rule].text)
+      stack = stacks_.push({frame.rule, text->generalized(frame.at, bytes), frame.below});
+  }
+  return intern(settled_);
+}
+
 bool StateMachine::may_end(StateId state) const {
   return states_[state].find(char32_t{Stacks::kEmpty}) != std::u32string_view::npos;
 }

@@ -31,6 +31,9 @@ class StateMachine {
   // As `state`, but with the rule on top of `stack` ended at once.
   StateId after_ending(StateId state, StackId stack);
 
+  // A state that allows the same next `bytes`, and that a long string does not leave at every character.
+  StateId generalized(StateId state, size_t bytes);
+
   bool may_end(StateId state) const;
   // Lasts until compact(). The empty stack is among them if the text may end.
   std::u32string_view stacks(StateId state) const { return states_[state]; }

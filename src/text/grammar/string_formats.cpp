@@ -103,16 +103,16 @@ std::map<std::string, std::string, std::less<>> make_patterns() {
   for (const char* version : {"1", "3", "4", "5", "6", "7", "8"}) {
     patterns[std::string("uuid") + version] = uuid(version, "[89abAB]");
   }
+  for (auto& [name, pattern] : patterns) pattern = "^" + pattern + "$";
   return patterns;
 }
 
 }  // namespace
 
-std::optional<std::string> format_pattern(std::string_view format) {
+const std::string* format_pattern(std::string_view format) {
   static const auto kPatterns = make_patterns();
   const auto found = kPatterns.find(format);
-  if (found == kPatterns.end()) return std::nullopt;
-  return "^" + found->second + "$";
+  return found == kPatterns.end() ? nullptr : &found->second;
 }
 
 }  // namespace triga::grammar

@@ -70,8 +70,8 @@ struct Subschema {
   Bounds bounds;
   std::optional<Scalar> scalar;  // a number is in `bounds` too, and so is a string's length
 
-  std::optional<std::string> pattern;
-  std::optional<std::string> format;  // its pattern
+  const std::string* pattern = nullptr;  // in the JSON, which outlives this
+  const std::string* format = nullptr;   // its pattern
 
   std::optional<std::vector<SubschemaId>> prefix_items;
   std::optional<SubschemaId> other_items;

@@ -54,6 +54,7 @@ TextLanguage::TextLanguage(const Automaton& automaton, CountRange length, Spelli
     : length_(length), spelling_(spelling), excess_(distances_to_end(automaton, budget)) {
   for (uint32_t state = 0; state < automaton.size(); ++state) {
     automaton_.add_state(automaton.accepts(state));
+    if (excess_[state] != kNoLimit) farthest_end_ = std::max(farthest_end_, excess_[state]);
     for (const Edge& edge : automaton.edges(state)) {
       if (excess_[edge.target] != kNoLimit) automaton_.add_edge(state, edge);
     }
@@ -90,6 +91,11 @@ uint32_t TextLanguage::longer(uint32_t length) const {
 
 bool TextLanguage::may_end(const TextPosition& at) const {
   return at.phase == TextPosition::kBetween && automaton_.accepts(at.state) && at.length >= length_.least;
+}
+
+TextPosition TextLanguage::generalized(TextPosition at, size_t bytes) const {
+  if (at.length + bytes + farthest_end_ <= length_.most) at.length = std::min(at.length, length_.least);
+  return at;
 }
 
 bool TextLanguage::takes_any(const TextPosition& at, char32_t first, char32_t last) const {
@@ -202,7 +208,7 @@ std::optional<TextPosition> TextLanguage::step_escape(const TextPosition& at, ui
   return next;
 }
 
-TextLanguage::Reach TextLanguage::reach(const TextPosition& at, const CharSet& alphabet,
+TextLanguage::Reach TextLanguage::reach(const TextPosition& at, const WordForm& form,
                                         uint32_t horizon) const {
   constexpr size_t kMostStates = 32;  // beyond it, trying the tokens is cheaper
   if (at.phase != TextPosition::kBetween) return {};
@@ -211,11 +217,11 @@ TextLanguage::Reach TextLanguage::reach(const TextPosition& at, const CharSet& a
   uint32_t length = at.length;
   bool covered = true;
   for (uint32_t characters = 0; characters < horizon; ++characters) {
-    if (states != previous) {
+    if (characters <= 1 || states != previous) {
       previous.swap(states);
       states.clear();
       for (const uint32_t state : previous) {
-        covered &= add_targets(automaton_, state, alphabet, states);
+        covered &= add_targets(automaton_, state, characters == 0 ? form.first : form.rest, states);
         if (states.size() > kMostStates) return {characters, false};
       }
     }

@@ -58,6 +58,12 @@ struct TextPosition {
   uint16_t bytes = 0;  // of UTF-8, still to come; of an escape, read
 };
 
+// Texts of one character from `first`, and then any from `rest`.
+struct WordForm {
+  CharSet first;
+  CharSet rest;
+};
+
 enum class Spelling {
   kPlain,       // UTF-8
   kJsonString,  // what stands between the quotes. Printable ASCII is never written as "\u00XX".
@@ -72,12 +78,15 @@ class TextLanguage {
   bool may_end(const TextPosition& at) const;
   std::optional<TextPosition> step(const TextPosition& at, uint8_t byte, ByteRun& alike) const;
 
+  // One position for all those that differ only in a length that is more than `bytes` from mattering.
+  TextPosition generalized(TextPosition at, size_t bytes) const;
+
   struct Reach {
-    uint32_t characters = 0;  // every text over the alphabet may follow, up to this length
+    uint32_t characters = 0;  // every text of the form may follow, up to this length
     bool is_exact = false;    // and no longer one may
   };
-  // Looks at most `horizon` characters ahead. The alphabet has no surrogate, and nothing that JSON escapes.
-  Reach reach(const TextPosition& at, const CharSet& alphabet, uint32_t horizon) const;
+  // Looks at most `horizon` characters ahead. The form has no surrogate, and nothing that JSON escapes.
+  Reach reach(const TextPosition& at, const WordForm& form, uint32_t horizon) const;
 
  private:
   void add_rows_for_least_length(Budget& budget);
@@ -98,6 +107,7 @@ class TextLanguage {
   // kNoLimit if there is none. The last row serves for all later ones.
   std::vector<uint32_t> excess_;
   uint32_t last_row_ = 0;
+  uint32_t farthest_end_ = 0;  // the most in the first row, but for kNoLimit
 };
 
 }  // namespace triga::grammar

@@ -13,56 +13,77 @@ namespace {
 
 constexpr size_t kMaskedLengths = 16;  // few tokens are longer
 
-// A token goes to the first that holds it. They follow the classes that patterns use most.
-std::vector<CharSet> slice_alphabets() {
+// A token goes to the first that it fits. They follow the classes that patterns use most.
+std::vector<WordForm> slice_forms() {
   const CharSet lower = {{'a', 'z'}};
-  const CharSet letters = lower | CharSet{{'A', 'Z'}};
+  const CharSet upper = {{'A', 'Z'}};
+  const CharSet letters = lower | upper;
   const CharSet space = {{' ', ' '}};
   const CharSet visible = {{'!', '!'}, {'#', '['}, {']', '~'}};
   const CharSet wide = ~(any_white_space() | CharSet{{0, 0x7f}, {kFirstSurrogate, kLastSurrogate}});
-  return {lower,           letters,        lower | space,          letters | space,       visible,
-          visible | space, wide | letters, wide | letters | space, wide | visible | space};
+  // The commonest letters of the commonest scripts. All of them would be 650 ranges to check at each token.
+  const CharSet scripts =
+      letters | CharSet{{0xc0, 0xd6},     {0xd8, 0xf6},     {0xf8, 0x2c1},    {0x3a3, 0x3f5},
+                        {0x400, 0x481},   {0x5d0, 0x5ea},   {0x620, 0x64a},   {0x1e00, 0x1f15},
+                        {0x3041, 0x3096}, {0x30a1, 0x30fa}, {0x4e00, 0x9fef}, {0xac00, 0xd7a3}};
+  const CharSet all = wide | visible | space;
+  return {{lower, lower},
+          {upper, lower},
+          {letters, letters},
+          {space, lower},
+          {space, letters},
+          {visible, letters},
+          {visible | space, visible},
+          {scripts, scripts},
+          {space, scripts},
+          {wide | letters, wide | letters},
+          {all, all}};
 }
 
 class SliceChooser {
  public:
-  explicit SliceChooser(const std::vector<CharSet>& alphabets) : alphabets_(alphabets) {
-    for (char32_t character = 0; character < ascii_.size(); ++character)
-      ascii_[character] = holders(character);
+  explicit SliceChooser(const std::vector<WordForm>& forms) : forms_(forms) {
+    for (char32_t character = 0; character < ascii_.size(); ++character) {
+      ascii_[character] = {holders(character, true), holders(character, false)};
+    }
   }
 
-  // The slice, which is alphabets.size() for the rest, and the token's characters.
+  // The slice, which is forms.size() for the rest, and the token's characters.
   std::pair<size_t, uint8_t> choose(std::string_view bytes) const {
     uint32_t candidates = UINT32_MAX;
     size_t characters = 0;
-    for (; !bytes.empty() && candidates != 0; ++characters) {
+    for (; !bytes.empty(); ++characters) {
       const Utf8Char next = decode_utf8(bytes);
-      if (next.status != Utf8Char::kValid) candidates = 0;
-      candidates &= next.size == 1 && candidates != 0 ? ascii_[next.code_point] : holders(next.code_point);
+      if (next.status != Utf8Char::kValid) return {forms_.size(), UINT8_MAX};
+      const bool is_first = characters == 0;
+      candidates &=
+          next.size == 1 ? ascii_[next.code_point][is_first ? 0 : 1] : holders(next.code_point, is_first);
       bytes.remove_prefix(next.size);
     }
-    if (candidates == 0 || characters >= UINT8_MAX) return {alphabets_.size(), UINT8_MAX};
+    if (candidates == 0 || characters >= UINT8_MAX) return {forms_.size(), UINT8_MAX};
     return {std::countr_zero(candidates), characters};
   }
 
  private:
-  // A bit for each alphabet that has the character.
-  uint32_t holders(char32_t character) const {
+  // A bit for each form that can have the character there.
+  uint32_t holders(char32_t character, bool is_first) const {
     uint32_t bits = 0;
-    for (size_t i = 0; i < alphabets_.size(); ++i) bits |= uint32_t{alphabets_[i].contains(character)} << i;
+    for (size_t i = 0; i < forms_.size(); ++i) {
+      bits |= uint32_t{(is_first ? forms_[i].first : forms_[i].rest).contains(character)} << i;
+    }
     return bits;
   }
 
-  const std::vector<CharSet>& alphabets_;
-  std::array<uint32_t, 128> ascii_{};
+  const std::vector<WordForm>& forms_;
+  std::array<std::array<uint32_t, 2>, 128> ascii_{};  // holders(), first and later
 };
 
 }  // namespace
 
-TokenSlice::TokenSlice(CharSet alphabet, std::vector<Entry> entries, size_t mask_words)
-    : alphabet_(std::move(alphabet)) {
+TokenSlice::TokenSlice(std::optional<WordForm> form, std::vector<Entry> entries, size_t mask_words)
+    : form_(std::move(form)) {
   for (const Entry& entry : entries) longest_ = std::max<uint32_t>(longest_, entry.characters);
-  if (!alphabet_.ranges().empty()) build_masks(entries, mask_words);
+  if (form_) build_masks(entries, mask_words);
   std::ranges::sort(entries, {}, &Entry::bytes);
   build_trie(entries);
 }
@@ -118,20 +139,24 @@ void TokenSlice::allow_up_to(uint32_t characters, std::span<uint64_t> mask) cons
 
 TokenTable::TokenTable(std::span<const std::string> bytes_of_token) {
   for (const std::string& token : bytes_of_token) {
-    if (token.size() <= kMaxTokenBytes) text_ += token;
+    if (token.size() <= kMaxTokenBytes) {
+      text_ += token;
+      most_bytes_ = std::max(most_bytes_, token.size());
+    }
     offsets_.push_back(text_.size());
   }
-  std::vector<CharSet> alphabets = slice_alphabets();
-  std::vector<std::vector<TokenSlice::Entry>> entries(alphabets.size() + 1);
-  const SliceChooser chooser(alphabets);
+  const std::vector<WordForm> forms = slice_forms();
+  std::vector<std::vector<TokenSlice::Entry>> entries(forms.size() + 1);
+  const SliceChooser chooser(forms);
   for (TokenId id = 0; id < std::ssize(bytes_of_token); ++id) {
     if (bytes(id).empty()) continue;
     const auto [slice, characters] = chooser.choose(bytes(id));
     entries[slice].push_back({bytes(id), id, characters});
   }
-  alphabets.emplace_back();
-  for (size_t i = 0; i < alphabets.size(); ++i) {
-    if (!entries[i].empty()) slices_.emplace_back(alphabets[i], std::move(entries[i]), mask_words());
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].empty()) continue;
+    slices_.emplace_back(i < forms.size() ? std::optional(forms[i]) : std::nullopt, std::move(entries[i]),
+                         mask_words());
   }
 }
 

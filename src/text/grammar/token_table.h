@@ -3,13 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "text/grammar/char_set.h"
 #include "text/grammar/grammar.h"
+#include "text/grammar/text_language.h"
 
 namespace triga::grammar {
 
@@ -37,21 +38,21 @@ class TokenSlice {
     uint8_t characters;  // up to 255
   };
 
-  TokenSlice(CharSet alphabet, std::vector<Entry> entries, size_t mask_words);
+  TokenSlice(std::optional<WordForm> form, std::vector<Entry> entries, size_t mask_words);
 
-  // Its tokens are whole characters from this set. Empty for the slice of all other tokens.
-  const CharSet& alphabet() const { return alphabet_; }
+  // What all its tokens have. Absent for the slice of the tokens that fit no other.
+  const std::optional<WordForm>& form() const { return form_; }
   std::span<const TrieNode> trie() const { return trie_; }
   uint32_t longest() const { return longest_; }
 
-  // Sets the bits of the tokens with at most so many characters. Only for a slice with an alphabet.
+  // Sets the bits of the tokens with at most so many characters. Only for a slice with a form.
   void allow_up_to(uint32_t characters, std::span<uint64_t> mask) const;
 
  private:
   void build_trie(std::span<const Entry> sorted);
   void build_masks(std::span<const Entry> entries, size_t mask_words);
 
-  CharSet alphabet_;
+  std::optional<WordForm> form_;
   std::vector<TrieNode> trie_;
   uint32_t longest_ = 0;
   std::vector<std::vector<uint64_t>> masks_;       // [i]: the tokens of at most i + 1 characters
@@ -65,12 +66,14 @@ class TokenTable {
 
   size_t size() const { return offsets_.size() - 1; }
   size_t mask_words() const { return (size() + 63) / 64; }
+  size_t most_bytes() const { return most_bytes_; }  // in one token
   std::string_view bytes(TokenId id) const;
   const std::vector<TokenSlice>& slices() const { return slices_; }
 
  private:
   std::string text_;
   std::vector<size_t> offsets_ = {0};  // [tokens + 1], into text_
+  size_t most_bytes_ = 0;
   std::vector<TokenSlice> slices_;
 };
 
