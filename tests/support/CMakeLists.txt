@@ -8,3 +8,6 @@ target_link_libraries(triga_test_support PUBLIC GTest::gmock rapidcheck)
 
 add_library(triga_fuzz_replay STATIC fuzz_replay.cpp)
 target_link_libraries(triga_fuzz_replay PRIVATE triga_platform)
+
+add_library(triga_new_count OBJECT new_count.cpp)
+target_link_libraries(triga_new_count PRIVATE triga_test_support)

@@ -1,26 +1,7 @@
-#include <cstdlib>
-#include <new>
-
 #include <gtest/gtest.h>
 
+#include "support/new_count.h"
 #include "text/reply/reply.h"
-
-namespace {
-thread_local size_t allocations = 0;
-}
-
-void* operator new(size_t size, const std::nothrow_t&) noexcept {
-  ++allocations;
-  return std::malloc(size);
-}
-
-void* operator new(size_t size) {
-  if (void* memory = operator new(size, std::nothrow)) return memory;
-  throw std::bad_alloc();
-}
-
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 
 namespace triga::test {
 namespace {
@@ -101,7 +82,7 @@ TEST(Content, ThatOnlyLooksLikeACallStays) {
 TEST(Content, AndReasoningAllocateNothing) {
   for (const CallStyle style : kStyles) {
     reply::ReplyParser parser(std::make_shared<const Format>(format_for(style, Thinking::kPossible)));
-    const size_t before = allocations;
+    const size_t before = calls_to_new();
     ASSERT_GT(before, 0U);
     for (const char* tag : {"<think>", "</think>"}) {
       parser.push({}, tag, false);
@@ -109,7 +90,7 @@ TEST(Content, AndReasoningAllocateNothing) {
       for (int i = 0; i < 300; ++i) parser.push({}, "\n   ", false);
     }
     parser.push({}, "", true);
-    EXPECT_EQ(allocations, before);
+    EXPECT_EQ(calls_to_new(), before);
   }
 }
 

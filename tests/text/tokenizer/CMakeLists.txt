@@ -1,4 +1,4 @@
-triga_test(tokenizer USES triga_tokenizer triga_gguf_writer)
+triga_test(tokenizer USES triga_tokenizer triga_gguf_writer triga_new_count)
 
 add_executable(tokenizer_probe tokenizer_probe.cpp)
 target_link_libraries(tokenizer_probe PRIVATE triga_tokenizer)
