@@ -45,7 +45,15 @@ PlannedRequest RequestPlanner::plan(const PromptForm& prompt, SamplingParams par
 PlannedRequest RequestPlanner::plan_embedding(const PromptForm& prompt) const {
   const Stopwatch age;
   model_->pooling();
-  std::vector<TokenId> ids = encoder_.encode(prompt, context_).ids;
+  std::vector<TokenId> ids;
+  if (const auto* plain = std::get_if<PlainText>(&prompt);
+      plain != nullptr && model_->config().embeds_messages) {
+    const Json chat = {{"messages", Json::array({{{"role", "user"}, {"content", plain->text}}})}};
+    ids = encoder_.encode_chat(encoder_.chat_template().render(chat, /*add_generation_prompt=*/false),
+                               context_);
+  } else {
+    ids = encoder_.encode(prompt, context_).ids;
+  }
   model_->check_token_ids(ids);
   check_prompt_size(ids.size(), context_, /*generates=*/false);
   return {.prompt = std::move(ids), .is_embedding = true, .age = age};

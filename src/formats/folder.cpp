@@ -128,7 +128,7 @@ Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options)
     read_generation_config(JsonSection::open(path), config.model);
   }
 
-  config.model.pooling = read_pooling(folder);
+  read_embedding_config(folder, config.model);
 
   std::string weight_file = options.weight_file;
   if (weight_file.empty()) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "formats/folder_files.h"
 #include "formats/json_section.h"
 #include "platform/files.h"
@@ -70,12 +71,7 @@ std::vector<std::string_view> stated_modes(const JsonSection& config) {
   return flags;
 }
 
-}  // namespace
-
-std::optional<Pooling> read_pooling(const fs::path& folder) {
-  const std::optional<fs::path> path = find_pooling_config(folder);
-  if (!path) return std::nullopt;
-  const JsonSection config = JsonSection::open(*path);
+Pooling read_pooling(const JsonSection& config) {
   const std::vector<std::string_view> stated = stated_modes(config);
   if (stated.size() != 1) {
     fail(ErrorKind::kUnsupported, "{} sets {} pooling modes, and Triga needs exactly one", config.file(),
@@ -86,6 +82,34 @@ std::optional<Pooling> read_pooling(const fs::path& folder) {
   }
   fail(ErrorKind::kUnsupported, "{} asks for the pooling {}; Triga has lasttoken, mean and cls",
        config.file(), quote(stated[0]));
+}
+
+void read_text_handling(const fs::path& folder, ModelConfig& model) {
+  if (const fs::path path = folder / "sentence_bert_config.json"; is_present(path)) {
+    const JsonSection config = JsonSection::open(path);
+    if (config.boolean("do_lower_case") == true || config.section("processing_kwargs").has("chat_template")) {
+      fail(ErrorKind::kUnsupported,
+           "{}: Triga does not support do_lower_case or processing_kwargs.chat_template", config.file());
+    }
+    model.embeds_messages = config.section("modality_config").has("message");
+  }
+  if (const fs::path path = folder / "config_sentence_transformers.json"; is_present(path)) {
+    const JsonSection config = JsonSection::open(path);
+    const auto name = config.string("default_prompt_name");
+    if (const auto prompt = name ? config.section("prompts").string(*name) : std::nullopt;
+        prompt && !prompt->empty())
+      log_warning("{}: Triga adds no default prompt, so put {} before each text", config.file(),
+                  quote(*prompt));
+  }
+}
+
+}  // namespace
+
+void read_embedding_config(const fs::path& folder, ModelConfig& model) {
+  const std::optional<fs::path> path = find_pooling_config(folder);
+  if (!path) return;
+  model.pooling = read_pooling(JsonSection::open(*path));
+  read_text_handling(folder, model);
 }
 
 }  // namespace triga

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "formats/model_config.h"
 
 namespace triga {
 
-// What a folder saved by sentence-transformers declares; empty for any other. Refuses a pooling or a further
-// module that Triga would not apply.
-std::optional<Pooling> read_pooling(const std::filesystem::path& folder);
+// Reads what a folder saved by sentence-transformers declares, and changes nothing for any other. Refuses a
+// pooling or a further module that Triga would not apply.
+void read_embedding_config(const std::filesystem::path& folder, ModelConfig& model);
 
 }  // namespace triga

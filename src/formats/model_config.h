@@ -62,6 +62,7 @@ struct ModelConfig {
   std::string activation;  // transformers' hidden_act, such as "silu"
   std::vector<LayerConfig> layers;
   std::optional<Pooling> pooling;  // set for an embedding model, which has no head
+  bool embeds_messages = false;    // a text to embed goes through the chat template, as a user's message
 
   std::vector<TokenId> eos_token_ids;  // from the configs; the tokenizer may know more
   SamplingDefaults sampling;

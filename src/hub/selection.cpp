@@ -20,10 +20,21 @@ namespace {
 constexpr std::array<std::string_view, 3> kDefaultTags = {"Q4_0", "Q4_K_M", "Q8_0"};
 constexpr std::string_view kWeights = "model.safetensors";
 constexpr std::string_view kShardIndex = "model.safetensors.index.json";
-constexpr std::array<std::string_view, 12> kSmallFiles = {
-    "config.json",           "generation_config.json",  "quantize_config.json",     "tokenizer.json",
-    "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",        "chat_template.jinja",
-    "chat_template.json",    "processor_config.json",   "preprocessor_config.json", "modules.json",
+constexpr std::array<std::string_view, 14> kSmallFiles = {
+    "config.json",
+    "generation_config.json",
+    "quantize_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "processor_config.json",
+    "preprocessor_config.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
 };
 
 // By path. Names with control bytes are left out, so that any of these can go in a message.

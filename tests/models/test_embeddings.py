@@ -9,7 +9,7 @@ import pytest
 import torch
 from models.random_models import EXACT, IDS, random_model
 from server.serving import serving
-from support.programs import refusal
+from support.programs import refusal, triga
 
 POOLINGS = {
     "lasttoken": ({"pooling_mode_lasttoken": True, "pooling_mode_mean_tokens": False}, lambda rows: rows[-1]),
@@ -33,6 +33,26 @@ def write_model(folder, pooling, *modules):
     return model
 
 
+def embed(server, inputs):
+    body = json.dumps({"input": inputs}).encode()
+    request = urllib.request.Request(
+        f"{server.url}/v1/embeddings", body, {"Content-Type": "application/json"}
+    )
+    with urllib.request.urlopen(request) as reply:
+        return [item["embedding"] for item in json.load(reply)["data"]]
+
+
+def test_the_message_modality_puts_a_text_through_the_template(smollm, tmp_path):
+    write_model(tmp_path, {"pooling_mode": "mean"})
+    shutil.copy(smollm / "tokenizer.json", tmp_path)
+    template = "[{{ messages[0].content }}]{% if add_generation_prompt %}!{% endif %}"
+    (tmp_path / "chat_template.jinja").write_text(template)
+    modalities = {"modality_config": {"message": {"format": "flat"}}}
+    (tmp_path / "sentence_bert_config.json").write_text(json.dumps(modalities))
+    with serving(tmp_path) as server:
+        assert embed(server, ["7"]) == embed(server, [triga("tokenize", tmp_path, "-p", "[7]")["ids"]])
+
+
 @pytest.mark.parametrize("name", POOLINGS)
 def test_the_declared_pooling_is_applied(name, smollm, tmp_path):
     config, pool = POOLINGS[name]
@@ -40,12 +60,7 @@ def test_the_declared_pooling_is_applied(name, smollm, tmp_path):
     shutil.copy(smollm / "tokenizer.json", tmp_path)
     inputs = [IDS, IDS[:1], IDS[:70]]
     with serving(tmp_path, *EXACT) as server:
-        body = json.dumps({"model": str(tmp_path), "input": inputs}).encode()
-        request = urllib.request.Request(
-            f"{server.url}/v1/embeddings", body, {"Content-Type": "application/json"}
-        )
-        with urllib.request.urlopen(request) as reply:
-            ours = [item["embedding"] for item in json.load(reply)["data"]]
+        ours = embed(server, inputs)
     with torch.no_grad():
         pooled = [pool(model(torch.tensor([ids])).last_hidden_state[0]) for ids in inputs]
     np.testing.assert_allclose(ours, [vector / vector.norm() for vector in pooled], atol=1e-5)
