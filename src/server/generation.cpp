@@ -83,7 +83,8 @@ class Generation : public std::enable_shared_from_this<Generation> {
       log_warning("a request to {} failed: {}", job_->model, delta.error);
       return fail(ApiError::from(Error(delta.error_kind.value_or(ErrorKind::kIo), std::string(delta.error))));
     }
-    if (!options_.stream && (held_logprobs_ += delta.logprobs.size()) > kMaxReplyLogprobs) {
+    if (!options_.stream) held_logprobs_ += delta.logprobs.size();
+    if (held_logprobs_ > kMaxReplyLogprobs) {
       return fail({400, "limit_exceeded",
                    fmt::format("the reply has more than the limit of {} logprobs. Ask for a stream.",
                                kMaxReplyLogprobs),
