@@ -237,7 +237,7 @@ class Determinizer {
     const size_t loops_before = loops_cut_;
     std::u32string operands;
     is_open_[index] = true;
-    for (const uint32_t next : place.next) operands += expand(next, at_start, depth + 1);
+    for (const uint32_t next : place.next) operands.push_back(expand(next, at_start, depth + 1));
     is_open_[index] = false;
     const uint32_t formula = combine(place.op, operands);
     if (!at_start && (depth == 0 || loops_cut_ == loops_before)) formula_of_place_[index] = formula;
@@ -257,7 +257,9 @@ class Determinizer {
       }
     } else if (formula.op != Op::kEnd) {
       std::u32string operands;
-      for (const char32_t operand : formula.operands) operands += derive(operand, character_class, depth + 1);
+      for (const char32_t operand : formula.operands) {
+        operands.push_back(derive(operand, character_class, depth + 1));
+      }
       derivative = combine(formula.op, operands);
     }
     return derivatives_[slot] = derivative;

@@ -83,7 +83,8 @@ void Rules::prune() {
   for (size_t i = 0; i < finishing.size(); ++i) {
     nodes_[first + finishing[i]].can_finish = true;
     for (const size_t user : users[finishing[i]]) {
-      if (needed[user] > 0 && --needed[user] == 0) finishing.push_back(user);
+      if (needed[user] == 0) continue;
+      if (--needed[user] == 0) finishing.push_back(user);
     }
   }
   for (size_t i = first; i < pruned_; ++i) {

@@ -56,6 +56,9 @@ class Compiler {
     return root;
   }
 
+  // The likeliest reason, should the schema turn out to be unsatisfiable.
+  const std::string& conflict() const { return conflict_; }
+
  private:
   Rule value(const Conjunction& conjunction) {
     const auto [entry, is_new] = values_.try_emplace(conjunction);
@@ -209,8 +212,12 @@ class Compiler {
     std::vector<Member> members;
     for (const std::string_view name : names) {
       const Rule key = is_valid_key(name, keys) ? rules_.literal(json_escaped(name)) : rules_.choice({});
-      members.push_back({syntax_.property(key, value(shapes_.property(shape, name, Certainty::kSurely))),
-                         std::ranges::binary_search(required, name) || std::ranges::count(tags, name) > 0});
+      const Conjunction values = shapes_.property(shape, name, Certainty::kSurely);
+      const bool is_required =
+          std::ranges::binary_search(required, name) || std::ranges::count(tags, name) > 0;
+      if (is_required && shapes_.of(values).empty())
+        conflict_ = fmt::format("the property {} is required, but no value is allowed for it", quote(name));
+      members.push_back({syntax_.property(key, value(values)), is_required});
     }
     const std::optional<Rule> extra = is_open ? undeclared_property(shape, keys, names) : std::nullopt;
     const uint32_t least = shape.bounds.properties.least;
@@ -314,6 +321,7 @@ class Compiler {
   Automaton without_marker_;
   Automaton before_marker_;
 
+  std::string conflict_ = "there is no value to write that meets all its keywords";
   std::vector<std::pair<Rule, Conjunction>> unfilled_;
   std::map<Conjunction, Rule> values_;
   std::map<StringKey, Rule> strings_;
@@ -325,8 +333,11 @@ class Compiler {
 Rule compile_schema(const Schema& schema, std::optional<std::string_view> marker, Rules& rules,
                     SchemaCache& cache) {
   Rule root{};
+  std::string conflict;
   try {
-    root = Compiler(schema, marker, rules, cache).compile();
+    Compiler compiler(schema, marker, rules, cache);
+    root = compiler.compile();
+    conflict = compiler.conflict();
   } catch (const Error& error) {
     // The limits on work are met in code that knows nothing of schemas.
     if (error.kind() != ErrorKind::kLimitExceeded || std::string_view(error.what()).starts_with(schema.path))
@@ -335,8 +346,7 @@ Rule compile_schema(const Schema& schema, std::optional<std::string_view> marker
   }
   rules.prune();
   if (!rules[root].can_finish) {
-    fail(ErrorKind::kInvalidArgument,
-         "{} is unsatisfiable: there is no value to write that meets all its keywords", schema.path);
+    fail(ErrorKind::kInvalidArgument, "{} is unsatisfiable: {}", schema.path, conflict);
   }
   return root;
 }

@@ -151,14 +151,19 @@ class Reader {
     return ids;
   }
 
-  const std::string& kept(const std::string& text) {
+  // A string's text, counted against the limit.
+  const std::string& kept(const Json& string) {
+    count_text(text_of(string));
+    return text_of(string);
+  }
+
+  void count_text(std::string_view text) {
     text_bytes_ += text.size() + 1;
     if (text_bytes_ > kMaxSchemaTextBytes) {
       fail(ErrorKind::kLimitExceeded,
            "{} has more than the limit of {} bytes of names, constants and patterns", schema_.path,
            kMaxSchemaTextBytes);
     }
-    return text;
   }
 
   // A keyword that constrains the value itself.
@@ -215,7 +220,7 @@ class Reader {
       read_properties(value, "", Role::kConstant);
       out_.required = out_.property_order;
     } else if (value.is_string()) {
-      const std::string& text = kept(text_of(value));
+      const std::string& text = kept(value);
       const auto length = static_cast<uint32_t>(characters_in(text));
       bounds = {.types = kString, .length = {length, length}};
       out_.scalar = {dump_json(value), text};
@@ -296,7 +301,7 @@ class Reader {
     if (!reference.is_string()) invalid("$ref", "a string", reference);
     const std::string& text = text_of(reference);
     if (const auto known = id_of_reference_.find(text); known != id_of_reference_.end()) return known->second;
-    const std::string fragment = without_percent_escapes(kept(text));
+    const std::string fragment = without_percent_escapes(kept(reference));
     if (fragment != "#" && !fragment.starts_with("#/")) {
       unsupported("$ref", quote(text) + " is no pointer into this schema, such as \"#/$defs/Name\"");
     }
@@ -366,7 +371,8 @@ class Reader {
 
   void read_string_keywords() {
     out_.bounds.length = own_counts("minLength", "maxLength");
-    if (const std::string* pattern = own_string("pattern")) out_.pattern = &kept(*pattern);
+    out_.pattern = own_string("pattern");
+    if (out_.pattern != nullptr) count_text(*out_.pattern);
     if (const std::string* format = own_string("format")) out_.format = format_pattern(*format);
   }
 
@@ -388,7 +394,8 @@ class Reader {
   void read_properties(const Json& object, const std::string& prefix, Role role) {
     out_.declares_properties = true;
     for (const auto& [name, value] : members_of(object)) {
-      out_.property_order.push_back(kept(name));
+      count_text(name);
+      out_.property_order.push_back(name);
       out_.properties[name] = child(value, prefix + member_name(name), role);
     }
   }
@@ -399,7 +406,8 @@ class Reader {
       read_properties(*properties, ".properties", Role::kSchema);
     if (const Json* patterns = own_object("patternProperties")) {
       for (const auto& [pattern, value] : members_of(*patterns)) {
-        out_.pattern_properties.emplace_back(kept(pattern),
+        count_text(pattern);
+        out_.pattern_properties.emplace_back(pattern,
                                              child(value, ".patternProperties" + member_name(pattern)));
       }
     }
@@ -409,7 +417,7 @@ class Reader {
       if (!required->is_array()) invalid("required", "an array of names", *required);
       for (const Json& name : *required) {
         if (!name.is_string()) invalid("required", "an array of names", name);
-        out_.required.push_back(kept(text_of(name)));
+        out_.required.push_back(kept(name));
       }
     }
   }

@@ -198,7 +198,7 @@ std::optional<TextPosition> TextLanguage::step_escape(const TextPosition& at, ui
   if (kPair[at.bytes] == 'X') {
     if (hex_value(byte) < 0) return std::nullopt;
     next.bits = at.bits * 16 + hex_value(byte);
-  } else if (byte != kPair[at.bytes]) {
+  } else if (static_cast<char>(byte) != kPair[at.bytes]) {
     return std::nullopt;
   }
   const auto digits = static_cast<uint32_t>(std::ranges::count(kPair.substr(0, next.bytes), 'X'));

@@ -141,6 +141,9 @@ TEST(Refusal, OfASchemaThatNothingSatisfies) {
        }) {
     expect_refused(ErrorKind::kInvalidArgument, schema, "schema is unsatisfiable");
   }
+  expect_refused(ErrorKind::kInvalidArgument,
+                 R"({"properties": {"name": {}}, "required": ["nmae"], "additionalProperties": false})",
+                 "\"nmae\" is required");
 }
 
 TEST(Refusal, PastTheLimits) {

@@ -30,6 +30,8 @@ constexpr std::string_view kPieces =
 // Bytes that lead somewhere new, and that an even choice would seldom take.
 constexpr std::array<TokenId, 9> kTurns = {'\\', '\\', 'u', ',', '[', '{', '"', '.', '@'};
 
+constexpr std::array<TokenId, 3> kClosers = {'"', ']', '}'};
+
 template <class AddRule>
 GrammarPtr finish(std::string_view schema, AddRule add_rule) {
   const Json json = parse_json(schema, "schema");
@@ -114,7 +116,7 @@ Walk random_walk(const GrammarPtr& grammar, std::mt19937& random, size_t most_to
     const bool is_closing = random() % patience < walk.ids.size() && random() % 8 != 0;
     const TokenId turn = kTurns[random() % kTurns.size()];
     if (random() % 4 == 0 && is_set(mask, turn)) id = turn;
-    for (const TokenId closer : {'"', ']', '}'}) {
+    for (const TokenId closer : kClosers) {
       if (is_closing && is_set(mask, closer)) id = closer;
     }
     matcher.accept(id);
