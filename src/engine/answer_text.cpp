@@ -21,7 +21,7 @@ void AnswerText::add_to(CompletionDelta& delta) {
     content = parts.content;
     delta.reasoning = parts.reasoning;
     delta.tool_calls = parts.tool_calls;
-    if (parser_->is_complete() && delta.token_id) delta.finish_reason = FinishReason::kStop;
+    if (parser_->is_complete() && !delta.finish_reason) delta.finish_reason = FinishReason::kStop;
   }
   delta.text = stops_.push(content, delta.finish_reason.has_value());
   if (stops_.stopped() && delta.token_id) delta.finish_reason = FinishReason::kStop;
