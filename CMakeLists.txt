@@ -4,6 +4,7 @@ project(triga VERSION 0.1.0 DESCRIPTION "Runs language models on the device in f
 option(TRIGA_BUILD_TESTS "Build the tests, the examples and the kernel benchmarks" OFF)
 option(TRIGA_WERROR "Treat compiler warnings as errors" OFF)
 option(TRIGA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TRIGA_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(TRIGA_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 option(TRIGA_CONFORMANCE_ONLY "Build only the devices and their conformance suite, as one static program" OFF)
 

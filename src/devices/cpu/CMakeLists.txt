@@ -4,6 +4,9 @@ triga_layer(cpu USES triga_devices)
 # shared inline function is emitted with instructions that another CPU lacks; a test checks that.
 function(triga_cpu_kernels isa)
   target_sources(triga_cpu PRIVATE isa/${isa}.cpp)
+  if(TRIGA_SANITIZE_THREADS) # they start no thread and take no lock, and checking each load is too slow
+    list(APPEND ARGN -fno-sanitize=thread)
+  endif()
   set_source_files_properties(isa/${isa}.cpp PROPERTIES COMPILE_OPTIONS "-O3;${ARGN}")
 endfunction()
 
