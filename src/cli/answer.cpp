@@ -9,6 +9,7 @@
 #include "engine/generate.h"
 #include "engine/sampling_rules.h"
 #include "engine/stop_strings.h"
+#include "server/reply_format.h"
 
 namespace triga::cli {
 namespace {
@@ -80,23 +81,13 @@ RequestOutput stream_answer(const AnswerSource& source, const Prompt& prompt, co
 
 Json answer_json(const RequestOutput& output) {
   const CompletionOutput& answer = output.outputs[0];
-  const GenerationProfile& profile = output.profile;
   Json calls = Json::array();
   for (const ToolCall& call : answer.tool_calls) calls.push_back(call_json(call));
   return {{"text", answer.text},
           {"reasoning", answer.reasoning},
           {"tool_calls", std::move(calls)},
           {"finish_reason", answer.finish_reason == FinishReason::kLength ? "length" : "stop"},
-          {"profile",
-           {{"ttft", profile.ttft},
-            {"media_time", profile.media_time},
-            {"prompt_time", profile.prompt_time},
-            {"prompt_tokens", profile.prompt_tokens},
-            {"cached_tokens", profile.cached_tokens},
-            {"prefill_speed", profile.prefill_speed},
-            {"decode_time", profile.decode_time},
-            {"generated_tokens", profile.generated_tokens},
-            {"decoding_speed", profile.decoding_speed}}}};
+          {"profile", server::timings_json(output.profile)}};
 }
 
 void print_metrics(const GenerationProfile& profile) {

@@ -58,7 +58,7 @@ TEST(StructuredAnswer, ANamedToolIsCalledAndItsResultGoesBack) {
             std::tuple(FinishReason::kToolCalls, "", "count", streamed));
   EXPECT_THAT(call.arguments, ContainsRegex(kInstance));
 
-  const SamplingParams cut{.seed = 1, .max_tokens = answer.token_ids.size() - 16};  // inside the arguments
+  const SamplingParams cut{.seed = 1, .max_tokens = answer.token_ids.size() - 4};  // inside the arguments
   const CompletionOutput unfinished = llm.generate(Prompt::chat(messages, options), cut).outputs[0];
   EXPECT_EQ(std::tuple(unfinished.finish_reason, unfinished.tool_calls.size()),
             std::tuple(FinishReason::kLength, 1));
