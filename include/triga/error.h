@@ -20,6 +20,7 @@ enum class ErrorKind {
   kIo,
   kNetwork,
   kCancelled,
+  kInternal,  // a fault of Triga's own
 };
 
 // What Triga throws for bad input or a failed system call. what() names the cause, for a person to read.

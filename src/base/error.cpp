@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <new>
 
 #include "base/utf8.h"
 
@@ -14,6 +15,12 @@ void throw_error(ErrorKind kind, fmt::string_view format, fmt::format_args args)
 void abort_on_broken_invariant(const char* condition, const char* file, int line) {
   std::fprintf(stderr, "%s:%d: this is a bug in Triga: expected %s\n", file, line, condition);
   std::abort();
+}
+
+ErrorKind kind_of(const std::exception& failure) {
+  if (const auto* ours = dynamic_cast<const Error*>(&failure)) return ours->kind();
+  return dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? ErrorKind::kOutOfMemory
+                                                                  : ErrorKind::kInternal;
 }
 
 std::string quote(std::string_view untrusted) {

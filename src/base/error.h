@@ -19,6 +19,9 @@ template <class... Args>
   throw_error(kind, format, fmt::make_format_args(args...));
 }
 
+// For any exception, ours or not.
+ErrorKind kind_of(const std::exception& failure);
+
 // Text from a file or a peer, made fit for a message: in double quotes, shortened, control bytes escaped.
 std::string quote(std::string_view untrusted);
 

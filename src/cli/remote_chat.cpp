@@ -29,7 +29,7 @@ void check_status(const ServerAddress& server, const ServerReply& reply) {
   if (reply.status == 200) return;
   const std::string host = hub::host_of(server.url);
   if (reply.status == 401) {
-    fail(ErrorKind::kNetwork, "the server at {} {}. Give --api-key, or set TRIGA_API_KEY.", host,
+    fail(ErrorKind::kInvalidArgument, "the server at {} {}. Give --api-key, or set TRIGA_API_KEY.", host,
          server.api_key ? "refused the key" : "needs a key");
   }
   if (reply.body.starts_with('{')) throw_if_error(parse_json(reply.body, "the server's answer"));
@@ -93,7 +93,7 @@ void check_serves(const ServerAddress& server, const std::string& model, long ti
     for (const Json& entry : *models) {
       // A name without its tag may stand for a stored model. The server will say if it does not.
       const std::string_view id = string_in(entry, "id");
-      if (id == model || id.starts_with(model + ':')) return;
+      if ((to_lower(id) + ':').starts_with(to_lower(model) + ':')) return;
       names += fmt::format("{}{}", names.empty() ? "" : ", ", quote(id));
     }
   }

@@ -8,7 +8,8 @@
 
 namespace triga::cli {
 
-// Throws, saying why, unless the server answers and has the model.
+// Throws, saying why, unless the server answers and has the model. A missing or wrong key is
+// kInvalidArgument.
 void check_serves(const ServerAddress& server, const std::string& model, long timeout_ms);
 
 // For prompts that are chats.

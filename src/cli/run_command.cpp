@@ -15,7 +15,8 @@
 namespace triga::cli {
 namespace {
 
-// A server that was named has to answer. The usual one is only tried.
+// A server that was named has to answer. The usual one is only tried, but if it wants a key, it may well
+// hold the model, and a second copy would be a waste.
 std::optional<ServerAddress> find_server(const RunCommand& command) {
   const std::string url = command.url.value_or(get_env("TRIGA_URL").value_or("http://127.0.0.1:8080"));
   const ServerAddress server{normalized_server_url(url), command.api_key};
@@ -23,7 +24,7 @@ std::optional<ServerAddress> find_server(const RunCommand& command) {
     check_serves(server, command.options.model, command.url ? 30'000 : 2'000);
     return server;
   } catch (const Error& error) {
-    if (command.url) throw;
+    if (command.url || error.kind() == ErrorKind::kInvalidArgument) throw;
     log_info("running in this process, as {}", error.what());
     return std::nullopt;
   }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "engine/step_memory.h"
 #include "engine/text_engine.h"
@@ -85,10 +86,9 @@ class EngineThread::Impl {
 
       for (Arrival& arrival : mail.arrivals) admit(arrival);
       for (const Ticket ticket : mail.cancellations) {
-        if (const auto found = ids_.find(ticket); found != ids_.end())
-          end(found->second, FinishReason::kAbort);
+        if (const auto found = ids_.find(ticket); found != ids_.end()) end(found->second);
       }
-      while (stopping && !clients_.empty()) end(clients_.begin()->first, FinishReason::kAbort);
+      while (stopping && !clients_.empty()) end(clients_.begin()->first);
       step();
     }
   }
@@ -99,9 +99,8 @@ class EngineThread::Impl {
       ids_.emplace(arrival.ticket, id);
       clients_.emplace(id, Client{arrival.ticket, std::move(arrival.listener)});
     } catch (const std::exception& failure) {  // a planned request can lack only memory
-      tell(arrival.listener, {.finish_reason = FinishReason::kError,
-                              .error = failure.what(),
-                              .error_kind = ErrorKind::kOutOfMemory});
+      tell(arrival.listener,
+           {.finish_reason = FinishReason::kError, .error = failure.what(), .error_kind = kind_of(failure)});
     }
   }
 
@@ -112,7 +111,7 @@ class EngineThread::Impl {
     try {
       deltas = engine.step();
     } catch (const std::exception& failure) {  // one that the engine could not lay at any request's door
-      while (!clients_.empty()) end(clients_.begin()->first, FinishReason::kError, failure.what());
+      while (!clients_.empty()) end(clients_.begin()->first, &failure);
     }
     if (const StepProfile& profile = engine.core().last_step_profile(); profile.sequences != 0) {
       ++totals_.steps;
@@ -125,14 +124,17 @@ class EngineThread::Impl {
     for (const CompletionDelta& delta : deltas) deliver(delta);
   }
 
-  void end(RequestId id, FinishReason reason, std::string_view error = {}) {
+  void end(RequestId id, const std::exception* failure = nullptr) {
     engine.remove(id);
     publish_stats();
-    deliver({.request_id = id,
-             .finish_reason = reason,
-             .error = error,
-             .error_kind = error.empty() ? std::nullopt : std::optional(ErrorKind::kOutOfMemory),
-             .profile = clients_.at(id).profile});
+    CompletionDelta last{
+        .request_id = id, .finish_reason = FinishReason::kAbort, .profile = clients_.at(id).profile};
+    if (failure != nullptr) {
+      last.finish_reason = FinishReason::kError;
+      last.error = failure->what();
+      last.error_kind = kind_of(*failure);
+    }
+    deliver(last);
   }
 
   void deliver(const CompletionDelta& delta) {

@@ -37,7 +37,16 @@ std::span<const CompletionDelta> TextEngine::step() {
   deltas_.clear();
   ended_.clear();
   for (CompletionDelta delta : core_.step()) {
-    requests_.at(delta.request_id).text.add_to(delta);
+    Request& request = requests_.at(delta.request_id);
+    try {
+      request.text.add_to(delta);
+    } catch (const std::exception& failure) {
+      delta = {.request_id = delta.request_id,
+               .finish_reason = FinishReason::kError,
+               .error = request.error = failure.what(),
+               .error_kind = kind_of(failure),
+               .profile = delta.profile};
+    }
     if (delta.finish_reason) remove(delta.request_id);
     deltas_.push_back(delta);
   }

@@ -28,6 +28,7 @@ class TextEngine {
   struct Request {
     std::vector<TokenId> prompt;
     AnswerText text;
+    std::string error;
   };
   using Requests = std::unordered_map<RequestId, Request>;
 

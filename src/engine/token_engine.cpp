@@ -15,8 +15,8 @@ namespace {
 void check_finite(std::span<const float> rows, const LLMOptions& options) {
   if (all_finite(rows)) return;
   fail(ErrorKind::kNumeric, "the model's logits are not finite. Its weights may be damaged{}.",
-       options.kv_dtype == "f16"
-           ? ", or its keys and values may overflow an f16 KV cache; if so, use the KV dtype f32"
+       options.kv_dtype != "f32"
+           ? ", or its keys and values may overflow the KV cache; if so, use the KV dtype f32"
            : "");
 }
 
@@ -188,13 +188,12 @@ void TokenEngine::draw_token(Request& request, std::span<const TokenId> history,
 }
 
 void TokenEngine::end_with_error(RequestId id, const std::exception& failure) {
-  const auto* ours = dynamic_cast<const Error*>(&failure);
   const GenerationProfile profile = requests_.at(id).profile;
   remove(id);
   deltas_.push_back({.request_id = id,
                      .finish_reason = FinishReason::kError,
                      .error = slots_[deltas_.size()].error = failure.what(),
-                     .error_kind = ours != nullptr ? ours->kind() : ErrorKind::kOutOfMemory,
+                     .error_kind = kind_of(failure),
                      .profile = profile});
 }
 

@@ -34,7 +34,6 @@ ApiError ApiError::from(const Error& error) {
     case ErrorKind::kContextOverflow: return {400, "context_length_exceeded", error.what()};
     case ErrorKind::kNumeric: return {500, "numeric_error", error.what()};
     case ErrorKind::kOutOfMemory: return {503, "out_of_memory", error.what()};
-    case ErrorKind::kCancelled: return {503, "cancelled", error.what()};
     default: return {500, "internal_error", error.what()};
   }
 }

@@ -120,6 +120,7 @@ SamplingParams read_sampling(const Fields& fields) {
   params.temperature = fields.number("temperature");
   params.top_k = fields.integer("top_k", -1, kMaxCount);
   params.top_p = fields.number("top_p");
+  if (params.top_p == 0) params.top_p = std::numeric_limits<float>::min();  // the likeliest token alone
   params.min_p = fields.number("min_p");
   params.repetition_penalty = fields.number("repetition_penalty");
   params.presence_penalty = fields.number("presence_penalty").value_or(0);
@@ -130,6 +131,7 @@ SamplingParams read_sampling(const Fields& fields) {
   params.skip_special_tokens = fields.boolean("skip_special_tokens").value_or(true);
   if (const Json* seed = fields.find("seed")) params.seed = read_seed(*seed);
   if (const Json* stop = fields.find("stop")) params.stop = read_stops(*stop);
+  std::erase(params.stop, "");  // what a blank field in a form gives
   if (const Json* ids = fields.find("stop_token_ids")) {
     check_size(*ids, "stop_token_ids", kMaxListedTokens);
     params.stop_token_ids = as_token_ids(*ids, "stop_token_ids");
@@ -149,7 +151,7 @@ void read_generation(const Fields& fields, ApiRequest& request) {
         fmt::format("the prompts times n are {}, and may be at most {}", sequences, kMaxRequestSequences),
         "n");
   }
-  if (std::cmp_greater(fields.integer("best_of", 1, kMaxCount).value_or(1), reply.choices)) {
+  if (std::cmp_greater(fields.integer("best_of", 0, kMaxCount).value_or(1), reply.choices)) {
     refuse_unsupported("best_of", " above n");
   }
   reply.stream = fields.boolean("stream").value_or(false);
@@ -162,7 +164,7 @@ void read_chat_extras(const Fields& fields, ApiRequest& request) {
   refuse_any(fields, {"audio", "echo"});
   if (fields.find("web_search_options") != nullptr) refuse_unsupported("web_search_options");
   if (const Json* modalities = fields.find("modalities");
-      modalities != nullptr && *modalities != Json::array({"text"})) {
+      modalities != nullptr && asks_for_something(*modalities) && *modalities != Json::array({"text"})) {
     refuse_unsupported("modalities", " other than [\"text\"]");
   }
   const int64_t alternatives = fields.integer("top_logprobs", 0, kMaxLogprobs).value_or(0);
@@ -177,7 +179,10 @@ void read_chat_extras(const Fields& fields, ApiRequest& request) {
 std::string read_completion_schema(const Fields& format) {
   const Json& type = format.required("type");
   if (type == "text") return {};
-  if (type == "json_object") return R"({"type": "object"})";
+  if (type == "json_object") {
+    const Json* schema = format.find("schema");
+    return schema != nullptr ? dump_json(*schema) : R"({"type": "object"})";
+  }
   if (type != "json_schema") refuse_field("response_format.type", "text, json_object or json_schema", type);
   return dump_json(Fields(format.required("json_schema"), "response_format.json_schema").required("schema"));
 }

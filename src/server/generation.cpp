@@ -15,27 +15,37 @@ namespace {
 // It lives for as long as the engine has a listener of its, or a piece of the reply is on its way.
 class Generation : public std::enable_shared_from_this<Generation> {
  public:
-  Generation(std::shared_ptr<Job> job, WorkerPool& writer, Metrics& metrics)
+  // Takes one plan for each prompt.
+  Generation(std::shared_ptr<Job> job, std::vector<PlannedRequest> plans, WorkerPool& writer,
+             Metrics& metrics)
       : job_(std::move(job)),
         engine_(*job_->engine),
         options_(job_->request.reply),
+        plans_(std::move(plans)),
         writer_(writer),
         metrics_(metrics),
         format_(job_->request, job_->request.model.value_or(job_->model), engine_.planner().tokenizer(),
                 engine_.ran_on()),
-        choices_(job_->request.prompts.size() * options_.choices),
-        unfinished_(choices_.size()) {}
+        choices_(plans_.size() * options_.choices),
+        unfinished_(choices_.size()) {
+    for (size_t i = 0; options_.echo && i < plans_.size(); ++i) {
+      const auto* given = std::get_if<PlainText>(&job_->request.prompts[i]);
+      echoes_.push_back(given != nullptr
+                            ? given->text
+                            : engine_.planner().tokenizer().decode(plans_[i].prompt, /*keep_special=*/true));
+    }
+    tickets_.reserve(choices_.size());
+  }
 
-  // Takes one plan for each prompt.
-  void start(const std::vector<PlannedRequest>& plans) {
+  // The engine gets a batch of sequences, and then one more as each ends. Other requests thus wait for one
+  // of them, not for all.
+  void start() {
     job_->exchange->when_abandoned([weak = weak_from_this()] {
       if (const auto self = weak.lock()) self->cancel();
     });
     if (options_.stream) open_stream();
     try {
-      for (size_t index = 0; index < plans.size() * options_.choices; ++index) {
-        submit(plans[index / options_.choices], index);
-      }
+      for (size_t i = 0; i < engine_.args().options.max_num_seqs; ++i) submit_next();
     } catch (...) {
       cancel();
       throw;
@@ -50,18 +60,14 @@ class Generation : public std::enable_shared_from_this<Generation> {
       job_->exchange->send_event(format_.opening_chunk(index));
   }
 
-  void submit(PlannedRequest plan, size_t index) {
+  void submit_next() {
+    const std::lock_guard lock(tickets_mutex_);
+    const size_t index = tickets_.size();
+    if (cancelled_ || index == plans_.size() * options_.choices) return;
+    PlannedRequest plan = plans_[index / options_.choices];
     if (plan.params.seed) *plan.params.seed += index % options_.choices;
     Choice unsent{.index = index};
-    if (options_.echo) {
-      const auto* given = std::get_if<PlainText>(&job_->request.prompts[index / options_.choices]);
-      unsent.text = given != nullptr
-                        ? given->text
-                        : engine_.planner().tokenizer().decode(plan.prompt, /*keep_special=*/true);
-    }
-    const std::lock_guard lock(tickets_mutex_);
-    if (cancelled_) return;
-    tickets_.reserve(choices_.size());
+    if (options_.echo) unsent.text = echoes_[index / options_.choices];
     tickets_.push_back(engine_.submit(
         std::move(plan), [self = shared_from_this(), unsent = std::move(unsent)](
                              const CompletionDelta& delta) mutable { self->hear(delta, unsent); }));
@@ -90,6 +96,7 @@ class Generation : public std::enable_shared_from_this<Generation> {
                                kMaxReplyLogprobs),
                    "logprobs"});
     }
+    if (delta.finish_reason) submit_next();
     unsent.append(delta);
     if (options_.stream ? !unsent.has_news() : !unsent.finish_reason) return;
     later([piece = std::exchange(unsent, {.index = unsent.index})](Generation& self) mutable {
@@ -123,6 +130,8 @@ class Generation : public std::enable_shared_from_this<Generation> {
   const std::shared_ptr<Job> job_;
   EngineThread& engine_;
   const ReplyOptions options_;
+  const std::vector<PlannedRequest> plans_;
+  std::vector<std::string> echoes_;  // for each plan, if asked for
   WorkerPool& writer_;
   Metrics& metrics_;
 
@@ -166,9 +175,10 @@ std::vector<PlannedRequest> plan_prompts(const Job& job) {
 }  // namespace
 
 void start_generation(const std::shared_ptr<Job>& job, WorkerPool& writer, Metrics& metrics) {
-  const std::vector<PlannedRequest> plans = plan_prompts(*job);
+  std::vector<PlannedRequest> plans = plan_prompts(*job);
+  if (plans.size() != job->request.prompts.size()) return;
   check_dimensions(*job);
-  std::make_shared<Generation>(job, writer, metrics)->start(plans);
+  std::make_shared<Generation>(job, std::move(plans), writer, metrics)->start();
   job->request.prompts.clear();  // a chat's JSON takes many times the memory of its text
 }
 

@@ -127,7 +127,7 @@ class Server::Impl final : public HttpHandler {
       default: break;
     }
     const auto job = std::make_shared<Job>(exchange, requests_, sequences_);
-    if (!job->place.take(1)) {
+    if (route.resource == Resource::kTask && !job->place.take(1)) {
       throw ApiError(429, "queue_full",
                      fmt::format("the server has its limit of {} requests in progress", requests_.limit()));
     }

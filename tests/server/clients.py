@@ -98,7 +98,7 @@ def wait_until_idle(server):
 
 
 @contextlib.contextmanager
-def held_request(server, **changes):
+def held_request(server, max_num_seqs=16, **changes):
     """The connection of an endless request that has reached its engine. Its client leaves at the end."""
 
     def sequences():
@@ -107,5 +107,5 @@ def held_request(server, **changes):
     body, before = ENDLESS | changes, sequences()
     with connect(server) as connection:
         connection.sendall(request_bytes("/v1/completions", body))
-        eventually(lambda: sequences() == before + body["n"])
+        eventually(lambda: sequences() == before + min(body["n"], max_num_seqs))
         yield connection

@@ -10,7 +10,7 @@ import openai
 import pytest
 from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
-from server.clients import HELLO, call, events, openai_client, wait_until_idle
+from server.clients import HELLO, call, events, held_request, metric, openai_client, wait_until_idle
 from support.programs import triga
 
 CHAT, COMPLETE = "/v1/chat/completions", "/v1/completions"
@@ -268,6 +268,7 @@ def test_a_chat_template_can_be_replaced(start, tiny, tmp_path):
         (CHAT, {"messages": None}, "missing_required_parameter", "messages"),
         (CHAT, {"messages": []}, "invalid_value", "messages is empty"),
         (CHAT, {"messages": [{"content": "x"}]}, "invalid_value", "messages[0]"),
+        (CHAT, {"messages": [{"role": "assistant", "function_call": {}}]}, "unsupported_value", "tool_calls"),
         (CHAT, {"temperature": "hot"}, "invalid_value", 'temperature must be a finite number, not "hot"'),
         (CHAT, {"top_p": 7}, "invalid_value", "top_p is 7"),
         (CHAT, {"max_tokens": 0}, "invalid_value", "max_tokens"),
@@ -298,3 +299,21 @@ def test_a_refusal_names_its_cause_even_for_a_stream(server, path, fields, code,
     assert (error["type"], error["code"]) == ("invalid_request_error", code)
     assert words in error["message"]
     wait_until_idle(server)
+
+
+def test_a_top_p_of_zero_is_greedy_and_a_blank_stop_is_none(server):
+    narrowed = ask(server, COMPLETE, temperature=1, top_p=0, stop="")
+    assert text_of(narrowed["choices"][0]) == text_of(ask(server, COMPLETE)["choices"][0])
+
+
+@pytest.mark.parametrize("path", [CHAT, COMPLETE])
+def test_a_schema_beside_json_object_is_enforced(server, path):
+    reply = ask(server, path, response_format={"type": "json_object", "schema": {"const": 7}}, max_tokens=200)
+    assert json.loads(text_of(reply["choices"][0])) == 7
+
+
+def test_many_choices_do_not_queue_ahead_of_other_requests(start, tiny):
+    server = start(tiny, "--max-num-seqs", 2)
+    with held_request(server, max_num_seqs=2, n=100):
+        assert metric(server, "requests_running") + metric(server, "requests_waiting") <= 2
+    assert [choice["index"] for choice in ask(server, COMPLETE, n=5)["choices"]] == list(range(5))

@@ -165,7 +165,7 @@ def test_a_full_queue_refuses_at_once_and_still_reports(start, tiny):
     with held_request(server):
         reply = call(server, "/v1/completions", SHORT)
         assert (reply.error(429)["code"], reply.headers["Retry-After"]) == ("queue_full", "1")
-        assert call(server, "/health").status == 200
+        assert call(server, "/health").status == call(server, "/v1/models").status == 200
     wait_until_idle(server)
     assert [tokens_in(call(server, "/v1/completions", SHORT)) for _ in range(20)] == [3] * 20
 

@@ -43,7 +43,7 @@ def test_the_answer_is_the_same_with_a_server_or_without(server, smollm, deaf_ur
 def test_a_server_that_is_named_has_to_answer(server, smollm, deaf_url):
     named = ("--url", server.url, "--api-key", KEY)
     assert "connection to the server" in refusal("run", smollm, *QUESTION, "--url", deaf_url)
-    assert "needs a key" in refusal("run", smollm, *QUESTION, "--url", server.url)
+    assert "needs a key" in refusal("run", smollm, *QUESTION, env={"TRIGA_URL": server.url})
     assert "does not have" in refusal("run", "other", *QUESTION, *named)
     assert "256" in refusal("run", smollm, "-p", "word " * 300, *named)
 

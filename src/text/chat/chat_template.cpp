@@ -84,7 +84,8 @@ RenderedChat ChatTemplate::render(const Json& request, bool add_generation_promp
   chat::Request chat = chat::read_request(request);
   const jinja::Template& chosen = parsed_->choose(chat);
   if (chat.tools && chat.tools->truthy() && !chosen.reads("tools")) {
-    log_warning("the model will not see the request's tools: {} never reads them", chosen.name());
+    log_warning("this prompt lacks the request's tools, as {} never reads them. infer and serve add them.",
+                chosen.name());
   }
 
   jinja::Dict variables = parsed_->variables_for(chat, add_generation_prompt);

@@ -14,8 +14,9 @@ namespace triga::grammar {
 namespace {
 
 // JSON Schema's other assertions. By its rules, a keyword that it does not know is an annotation.
-constexpr std::array<std::string_view, 13> kUnenforceable = {"if",
+constexpr std::array<std::string_view, 14> kUnenforceable = {"if",
                                                              "contains",
+                                                             "contentSchema",
                                                              "dependentRequired",
                                                              "dependentSchemas",
                                                              "dependencies",

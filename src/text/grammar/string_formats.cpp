@@ -30,7 +30,21 @@ std::string uuid(std::string_view version, std::string_view variant) {
   return fmt::format("{0}{{8}}-{0}{{4}}-{1}{0}{{3}}-{2}{0}{{3}}-{0}{{12}}", kHex, version, variant);
 }
 
-std::string ipv4() { return fmt::format("({0}\\.){{3}}{0}", "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"); }
+constexpr std::string_view kOctet = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])";
+
+std::string ipv4() { return fmt::format("({0}\\.){{3}}{0}", kOctet); }
+
+// A network's host bits are 0, which is sure where whole octets or groups are.
+std::string ipv4_network() {
+  return fmt::format(R"(({0}\.0\.0\.0/([89]|1[0-5])|({0}\.){{2}}0\.0/(1[6-9]|2[0-3])|)"
+                     R"(({0}\.){{3}}0/(2[4-9]|3[01])|{1}/32|0\.0\.0\.0/0))",
+                     kOctet, ipv4());
+}
+
+std::string ipv6_network() {
+  return fmt::format("({0}::/16|({0}:){{1,2}}:/32|({0}:){{1,3}}:/48|({0}:){{1,4}}:/64|::/0)",
+                     fmt::format("{}{{1,4}}", kHex));
+}
 
 std::string ipv6() {
   const std::string group = fmt::format("{}{{1,4}}", kHex);
@@ -88,6 +102,9 @@ std::map<std::string, std::string, std::less<>> make_patterns() {
       {"ipv4interface", interface4},
       {"ipv6interface", interface6},
       {"ipvanyinterface", "(" + interface4 + "|" + interface6 + ")"},
+      {"ipv4network", ipv4_network()},
+      {"ipv6network", ipv6_network()},
+      {"ipvanynetwork", "(" + ipv4_network() + "|" + ipv6_network() + ")"},
       {"uri", uri()},
       {"iri", uri()},
       {"multi-host-uri", uri()},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -199,6 +200,32 @@ bool fill_optional_members(Json& tools) {
   return filled;
 }
 
+bool shows_role(const ChatTemplate& chat_template, std::string_view role) {
+  constexpr std::string_view kMark = "TrigaRoleMark";
+  const Json trial = {{"messages", Json::array({make_message("user", "a"),
+                                                make_message(std::string(role), std::string(kMark))})}};
+  try {
+    return chat_template.render(trial).text.find(kMark) != std::string::npos;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Many templates pass over a role that they do not know, and all of them over `function_call`.
+void refuse_what_would_be_lost(const ChatTemplate& chat_template, const Json& messages) {
+  constexpr size_t kMaxRoles = 64;  // each costs a rendering
+  std::set<std::string_view> roles = {"", "system", "developer", "user", "assistant", "tool"};
+  for (size_t i = 0; i < messages.size(); ++i) {
+    const std::string_view role = string_member(messages[i], "role");
+    if (roles.insert(role).second && (roles.size() > kMaxRoles || !shows_role(chat_template, role))) {
+      fail(ErrorKind::kInvalidArgument,
+           "messages[{}].role is {}, and must be system, developer, user, assistant or tool", i, quote(role));
+    }
+    if (find_member(messages[i], "function_call") != nullptr)
+      fail(ErrorKind::kUnsupported, "messages[{}].function_call is not supported. Send tool_calls.", i);
+  }
+}
+
 }  // namespace
 
 RenderedChat render_conversation(const ChatTemplate& chat_template, const Json& request,
@@ -206,6 +233,7 @@ RenderedChat render_conversation(const ChatTemplate& chat_template, const Json& 
                                  const std::function<const TemplateTraits&()>& traits) {
   const Json* given = find_member(request, "messages");
   if (given == nullptr || !given->is_array()) return chat_template.render(request);
+  refuse_what_would_be_lost(chat_template, *given);
   const bool has_exchanges = std::any_of(given->begin(), given->end(), is_part_of_exchange);
   const bool has_unknown_developer =
       std::any_of(given->begin(), given->end(), [](const Json& m) { return has_role(m, "developer"); }) &&

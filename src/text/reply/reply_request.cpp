@@ -118,7 +118,10 @@ void apply_choice(const Json& choice, ReplyRequest& reply) {
 std::optional<RequestedSchema> read_response_format(const Json& format) {
   const std::string_view type = read_string(format, "type", "response_format");
   if (type == "text") return std::nullopt;
-  if (type == "json_object") return RequestedSchema{&any_object_schema(), "response_format"};
+  if (type == "json_object") {
+    const Json* schema = find_member(format, "schema");  // as llama.cpp's clients send it
+    return RequestedSchema{schema != nullptr ? schema : &any_object_schema(), "response_format.schema"};
+  }
   if (type != "json_schema") {
     refuse("response_format.type", R"("text", "json_object" or "json_schema")", *find_member(format, "type"));
   }

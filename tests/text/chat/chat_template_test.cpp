@@ -209,7 +209,7 @@ TEST_F(Chat, WarnsOfToolsThatTheTemplateIgnores) {
   render(given("no tools"));
   EXPECT_EQ(log, "");
   EXPECT_EQ(render(given("no tools"), kWithTools), "no tools");
-  EXPECT_THAT(log, HasSubstr("will not see the request's tools"));
+  EXPECT_THAT(log, HasSubstr("lacks the request's tools"));
   set_log_sink([](LogLevel /*level*/, std::string_view /*message*/) {}, LogLevel::kOff);
 }
 

@@ -107,6 +107,8 @@ def test_a_pydantic_model(probe):
         (ipaddress.IPv6Address, "2001:db8::1"),
         (pydantic.IPvAnyAddress, "::"),
         (pydantic.IPvAnyInterface, "192.0.2.1/24"),
+        (ipaddress.IPv4Network, "192.0.2.0/24"),
+        (ipaddress.IPv6Network, "2001:db8::/32"),
         (pydantic.Base64Bytes, "aGk="),
         (re.Pattern, r"^[a-z]+\d{2}$"),
         (Fraction, "-1/3"),

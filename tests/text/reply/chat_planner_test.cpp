@@ -209,6 +209,14 @@ TEST(Conversation, DescribesToolsWhereTheTemplateWillShowThem) {
               AllOf(StartsWith("<|im_start|>user:Be brief.\n\n# Tools"), HasSubstr("tags.\n\nHi<|im_end|>")));
 }
 
+TEST(Conversation, RefusesARoleOnlyIfTheTemplateWouldPassOverIt) {
+  const std::string request = R"("messages": [{"role": "human", "content": "Hi"}])";
+  EXPECT_THAT(Model(kPlainTemplate).prompt(request), HasSubstr("human:Hi"));
+  const Model choosy("{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}");
+  EXPECT_THAT(refusal(ErrorKind::kInvalidArgument, [&] { choosy.prompt(request); }),
+              HasSubstr("messages[0].role is \"human\""));
+}
+
 TEST(Conversation, KeepsToolsFromATemplateWhoseStyleWeDoNotRead) {
   const Model model(
       "{% if tools %}[TOOLS]{{ tools | tojson }}{% endif %}{% for m in messages %}{{ m.content }}"
