@@ -19,7 +19,7 @@ namespace {
 // hold the model, and a second copy would be a waste.
 std::optional<ServerAddress> find_server(const RunCommand& command) {
   const std::string url = command.url.value_or(get_env("TRIGA_URL").value_or("http://127.0.0.1:8080"));
-  const ServerAddress server{normalized_server_url(url), command.api_key};
+  ServerAddress server{normalized_server_url(url), command.api_key};
   try {
     check_serves(server, command.options.model, command.url ? 30'000 : 2'000);
     return server;

@@ -48,7 +48,8 @@ class Attention {
     template <ptrdiff_t kElements>
     TRIGA_INLINE void keep_up() {
       if constexpr (kElements < kStretches * kLine) {
-        if ((credit -= kElements) >= 0) return;
+        credit -= kElements;
+        if (credit >= 0) return;
         credit += kStretches * kLine;
       }
       TRIGA_UNROLL
