@@ -150,13 +150,13 @@ def test_bodies_in_progress_are_limited_together(start, tiny):
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_is_cancelled_whether_queued_or_running(start, tiny, stream):
     server = start(tiny, "--max-num-seqs", 2)
-    with held_request(server, stream=stream):
-        with held_request(server, stream=stream):
-            eventually(lambda: metric(server, "requests_waiting") == 14)
-        eventually(lambda: metric(server, "requests_waiting") == 6)
+    with held_request(server, max_num_seqs=2, stream=stream):
+        with held_request(server, max_num_seqs=2, stream=stream):
+            eventually(lambda: metric(server, "requests_waiting") == 2)
+        eventually(lambda: metric(server, "requests_waiting") == 0)
         assert metric(server, "requests_running") == 2
     wait_until_idle(server)
-    assert metric(server, "requests_total", finish_reason="abort") == 16
+    assert metric(server, "requests_total", finish_reason="abort") == 4
     assert metric(server, "http_requests_total", status="499") == 2
 
 
@@ -191,7 +191,7 @@ def test_sequences_in_progress_are_limited_together(server):
             stack.enter_context(connect(server)).sendall(
                 post(ENDLESS | {"prompt": ["Hi"] * 16, "n": 128, "max_tokens": 2000})
             )
-        eventually(lambda: metric(server, "requests_waiting") > 8000)
+        eventually(lambda: metric(server, "requests_running") + metric(server, "requests_waiting") == 4 * 16)
         assert "8192" in call(server, "/v1/completions", SHORT).error(429)["message"]
     wait_until_idle(server)
 
