@@ -29,6 +29,11 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+include(cmake/ggml.cmake)
+
+# Plug-ins and helper programs, in a build and in an installation.
+set(TRIGA_PLUGIN_BUILD_DIR ${PROJECT_BINARY_DIR}/lib/triga)
+set(TRIGA_PLUGIN_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/triga)
 
 add_subdirectory(src)
 include(cmake/package.cmake)

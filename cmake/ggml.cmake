@@ -1,0 +1,44 @@
+# Finds ggml, for the bridge in src/devices/ggml. Only libggml-base is linked: libggml would load every back end
+# that it was built with, and what those need. Sets TRIGA_GGML_FOUND, TRIGA_GGML_VERSION and triga::ggml_base.
+
+set(TRIGA_GGML_DIR ${PROJECT_SOURCE_DIR}/.cache/ggml CACHE PATH
+    "ggml: a prefix with include/ and lib/, or a source tree of ggml or llama.cpp. Empty builds without it.")
+set(TRIGA_GGML_BUILD_DIR "" CACHE PATH "Where that source tree was built, if not in its build/")
+
+set(TRIGA_GGML_FOUND FALSE)
+if(TRIGA_GGML_DIR)
+  set(ggml_build ${TRIGA_GGML_DIR}/build)
+  if(TRIGA_GGML_BUILD_DIR)
+    set(ggml_build ${TRIGA_GGML_BUILD_DIR})
+  endif()
+  # Not cached, so that a ggml which is added, replaced or removed later is noticed.
+  find_path(ggml_headers ggml-backend.h NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+            PATHS ${TRIGA_GGML_DIR}/include ${TRIGA_GGML_DIR}/ggml/include)
+  find_file(ggml_library ${CMAKE_SHARED_LIBRARY_PREFIX}ggml-base${CMAKE_SHARED_LIBRARY_SUFFIX}
+            NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+            PATHS ${ggml_build}/bin ${ggml_build}/src ${TRIGA_GGML_DIR}/lib ${TRIGA_GGML_DIR}/lib64
+                  ${TRIGA_GGML_DIR}/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+endif()
+
+if(ggml_headers AND ggml_library)
+  # Its headers do not hold the version.
+  file(REAL_PATH ${ggml_library} ggml_file)
+  cmake_path(GET ggml_file FILENAME ggml_file_name)
+  if(NOT ggml_file_name MATCHES "[0-9]+\\.[0-9]+\\.[0-9]+")
+    message(FATAL_ERROR "${ggml_file} has no version in its name. Triga needs ggml 0.12 or later.")
+  endif()
+  set(TRIGA_GGML_VERSION ${CMAKE_MATCH_0})
+  if(TRIGA_GGML_VERSION VERSION_LESS 0.12)
+    message(FATAL_ERROR "${ggml_file} is ggml ${TRIGA_GGML_VERSION}. Triga needs 0.12 or later.")
+  endif()
+  set(TRIGA_GGML_FOUND TRUE)
+  add_library(triga::ggml_base SHARED IMPORTED GLOBAL)
+  set_target_properties(triga::ggml_base PROPERTIES IMPORTED_LOCATION ${ggml_library}
+                                                    INTERFACE_INCLUDE_DIRECTORIES ${ggml_headers})
+  message(STATUS "Found ggml ${TRIGA_GGML_VERSION}: ${ggml_library}")
+elseif(TRIGA_GGML_DIR AND NOT TRIGA_GGML_DIR STREQUAL "${PROJECT_SOURCE_DIR}/.cache/ggml")
+  message(FATAL_ERROR "TRIGA_GGML_DIR is ${TRIGA_GGML_DIR}, which lacks ggml-backend.h or a shared libggml-base. "
+                      "See docs/ggml.md.")
+else()
+  message(STATUS "No ggml: building without the bridge to GPUs and NPUs")
+endif()

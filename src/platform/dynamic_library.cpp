@@ -1,0 +1,43 @@
+#include "platform/dynamic_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <new>
+
+#include "base/error.h"
+
+namespace triga {
+namespace {
+
+std::filesystem::path resolved(const std::filesystem::path& path) {
+  std::error_code failure;
+  const std::filesystem::path real = std::filesystem::canonical(path, failure);
+  return failure ? path : real;
+}
+
+}  // namespace
+
+DynamicLibrary::DynamicLibrary(const std::filesystem::path& path)
+    : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) fail(ErrorKind::kNotFound, "cannot load {}: {}", path.string(), dlerror());
+}
+
+void* DynamicLibrary::address_of(const std::string& name) const { return dlsym(handle_, name.c_str()); }
+
+std::filesystem::path executable_path() { return resolved("/proc/self/exe"); }
+
+std::filesystem::path module_path(const void* address) {
+  Dl_info symbol{};
+  link_map* module = nullptr;
+  const bool known = dladdr1(address, &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0;
+  // The program's own entry has no name; dli_fname would be argv[0], which may be anything.
+  return known && module->l_name[0] != '\0' ? resolved(module->l_name) : executable_path();
+}
+
+void set_env(const char* name, const std::string& value) {
+  if (setenv(name, value.c_str(), 1) != 0) throw std::bad_alloc();
+}
+
+}  // namespace triga
