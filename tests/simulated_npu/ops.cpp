@@ -1,0 +1,175 @@
+#include "simulated_npu/ops.h"
+
+#include <cmath>
+
+#include "simulated_npu/rows.h"
+#include "simulated_npu/settings.h"
+
+namespace npu {
+namespace {
+
+// change(row, place, index) turns a row of the first operand into that of the result.
+template <class Change>
+void map_rows(const ggml_tensor* op, Change change) {
+  const Rows inputs(op->src[0]);
+  const Rows results(op);
+  Row row(results.width());
+  for (int64_t index = 0; index < results.count(); ++index) {
+    const Place place = results.place(index);
+    inputs.read(place, row.data());
+    change(row, place, index);
+    results.write(place, row.data());
+  }
+}
+
+void add_or_multiply(const ggml_tensor* op) {
+  const bool adds = op->op == GGML_OP_ADD;
+  const Rows operands(op->src[1]);
+  const bool faulty =
+      operands.count() == 1 && settings().has(adds ? Fault::kBroadcastAdd : Fault::kBroadcastMul);
+  map_rows(op, [&](Row& row, Place place, int64_t index) {
+    if (faulty && index >= std::llround(settings().threshold(1))) return;
+    const Row operand = operands.read(operands.repeated(place));
+    for (float* run = row.data(); run < row.data() + row.size(); run += operand.size()) {
+      for (size_t i = 0; i < operand.size(); ++i) run[i] = adds ? run[i] + operand[i] : run[i] * operand[i];
+    }
+  });
+}
+
+void scale(const ggml_tensor* op) {
+  map_rows(op, [&](Row& row, Place, int64_t) {
+    for (float& value : row) value = value * parameter<float>(op, 0) + parameter<float>(op, 1);
+  });
+}
+
+void rms_norm(const ggml_tensor* op) {
+  map_rows(op, [&](Row& row, Place, int64_t) {
+    float squares = 0;
+    for (const float value : row) squares += value * value;
+    const float factor = 1 / std::sqrt(squares / static_cast<float>(row.size()) + parameter<float>(op, 0));
+    for (float& value : row) value *= factor;
+  });
+}
+
+// With a second operand, it is multiplied by that.
+void silu(const ggml_tensor* op) {
+  const float slope = settings().has(Fault::kActivation) ? 1.702F : 1;
+  map_rows(op, [&](Row& row, Place place, int64_t) {
+    for (float& value : row) value /= 1 + std::exp(-slope * value);
+    if (op->src[1] == nullptr) return;
+    const Row up = Rows(op->src[1]).read(place);
+    for (size_t i = 0; i < row.size(); ++i) row[i] *= up[i];
+  });
+}
+
+// Its rows are heads, and its matrices tokens.
+void rope(const ggml_tensor* op) {
+  const int64_t pairs = parameter<int32_t>(op, 1) / 2;
+  const bool neighbours = parameter<int32_t>(op, 2) == GGML_ROPE_TYPE_NORMAL;
+  const auto base = parameter<float>(op, 5);
+  const auto frequency_scale = parameter<float>(op, 6);
+  const auto magnitude = parameter<float>(op, 8);
+  const Rows positions(op->src[1]);
+  const Row divisors = op->src[2] != nullptr ? Rows(op->src[2]).read({}) : Row(pairs, 1);
+  const bool faulty =
+      settings().has(Fault::kRopeGeometry) && op->ne[1] > std::llround(settings().threshold(2));
+
+  Row cosines(pairs);
+  Row sines(pairs);
+  map_rows(op, [&](Row& row, Place place, int64_t) {
+    if (place.row == 0) {
+      const auto position = static_cast<float>(positions.integer(place.matrix) + (faulty ? 1 : 0));
+      for (int64_t i = 0; i < pairs; ++i) {
+        const float frequency = std::pow(base, -static_cast<float>(i) / static_cast<float>(pairs));
+        const float angle = position * frequency / divisors[i] * frequency_scale;
+        cosines[i] = std::cos(angle) * magnitude;
+        sines[i] = std::sin(angle) * magnitude;
+      }
+    }
+    for (int64_t i = 0; i < pairs; ++i) {
+      float& x = row[neighbours ? 2 * i : i];
+      float& y = row[neighbours ? 2 * i + 1 : i + pairs];
+      const float turned_x = x * cosines[i] - y * sines[i];
+      y = x * sines[i] + y * cosines[i];
+      x = turned_x;
+    }
+  });
+}
+
+void get_rows(const ggml_tensor* op) {
+  const Rows table(op->src[0]);
+  const Rows indices(op->src[1]);
+  const Rows results(op);
+  for (int64_t i = 0; i < results.count(); ++i) {
+    const Place place = results.place(i);
+    const int64_t row = indices.integer(place.row, {place.matrix, place.batch});
+    results.write(place, table.read({row, place.matrix, place.batch}).data());
+  }
+}
+
+void set_rows(const ggml_tensor* op) {
+  const Rows values(op->src[0]);
+  const Rows indices(op->src[1]);
+  const Rows table(op);
+  for (int64_t i = 0; i < values.count(); ++i) {
+    const Place place = values.place(i);
+    const int64_t row = indices.integer(place.row, indices.repeated({place.matrix, place.batch}));
+    table.write({row, place.matrix, place.batch}, values.read(place).data());
+  }
+}
+
+// The shapes may differ.
+void copy(const ggml_tensor* op) {
+  const Rows from(op->src[0]);
+  const Rows to(op);
+  Row all(ggml_nelements(op));
+  for (int64_t i = 0; i < from.count(); ++i) from.read(from.place(i), &all[i * from.width()]);
+  for (int64_t i = 0; i < to.count(); ++i) to.write(to.place(i), &all[i * to.width()]);
+}
+
+void concat(const ggml_tensor* op) {
+  const auto axis = parameter<int32_t>(op, 0);
+  const Rows first(op->src[0]);
+  const Rows second(op->src[1]);
+  const Rows results(op);
+  Row row(results.width());
+  for (int64_t i = 0; i < results.count(); ++i) {
+    Place place = results.place(i);
+    int64_t& along = axis == 1 ? place.row : axis == 2 ? place.matrix : place.batch;
+    if (axis == 0) {
+      first.read(place, row.data());
+      second.read(place, row.data() + first.width());
+    } else if (along < op->src[0]->ne[axis]) {
+      first.read(place, row.data());
+    } else {
+      along -= op->src[0]->ne[axis];
+      second.read(place, row.data());
+    }
+    results.write(results.place(i), row.data());
+  }
+}
+
+}  // namespace
+
+void compute(const ggml_tensor* op, Conversions& conversions) {
+  switch (op->op) {
+    case GGML_OP_MUL_MAT: return matmul(op, conversions);
+    case GGML_OP_FLASH_ATTN_EXT: return flash_attention(op);
+    case GGML_OP_SOFT_MAX: return softmax(op);
+    case GGML_OP_ADD:
+    case GGML_OP_MUL: return add_or_multiply(op);
+    case GGML_OP_SCALE: return scale(op);
+    case GGML_OP_RMS_NORM: return rms_norm(op);
+    case GGML_OP_UNARY:
+    case GGML_OP_GLU: return silu(op);
+    case GGML_OP_ROPE: return rope(op);
+    case GGML_OP_GET_ROWS: return get_rows(op);
+    case GGML_OP_SET_ROWS: return set_rows(op);
+    case GGML_OP_CPY:
+    case GGML_OP_CONT: return copy(op);
+    case GGML_OP_CONCAT: return concat(op);
+    default: GGML_ABORT("simulated NPU: there is no kernel for %s", ggml_op_desc(op));
+  }
+}
+
+}  // namespace npu
