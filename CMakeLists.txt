@@ -36,6 +36,9 @@ set(TRIGA_PLUGIN_BUILD_DIR ${PROJECT_BINARY_DIR}/lib/triga)
 set(TRIGA_PLUGIN_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/triga)
 
 add_subdirectory(src)
+if(TRIGA_GGML_FOUND)
+  add_dependencies(triga_cli triga_ggml)
+endif()
 include(cmake/package.cmake)
 
 if(TRIGA_BUILD_TESTS)

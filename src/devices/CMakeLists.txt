@@ -10,3 +10,7 @@ if(NOT TRIGA_CONFORMANCE_ONLY)
   target_compile_definitions(triga_plugins PRIVATE TRIGA_VERSION="${PROJECT_VERSION}"
                                                    TRIGA_LIBDIR_FROM_BINDIR="${libraries_from_programs}")
 endif()
+
+if(TRIGA_GGML_FOUND)
+  add_subdirectory(ggml)
+endif()

@@ -22,7 +22,8 @@ std::mutex plugin_mutex;
 std::vector<fs::path> plugin_files(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end; entry.increment(failure)) {
+  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
     const fs::path& file = entry->path();
     if (file.filename().string().starts_with("libtriga-") && file.extension() == ".so") files.push_back(file);
   }
@@ -48,7 +49,8 @@ const Plugin& load(const fs::path& file) {
   const Plugin& plugin = *entry();
   if (plugin.abi != kPluginAbi || std::string_view(plugin.version) != TRIGA_VERSION) {
     fail(ErrorKind::kUnsupported,
-         "{} is refused: it is for Triga version {} (plug-in ABI {}), and this is version {} (ABI {}). Install "
+         "{} is refused: it is for Triga version {} (plug-in ABI {}), and this is version {} (ABI {}). "
+         "Install "
          "both from one build.",
          file.string(), plugin.version, plugin.abi, TRIGA_VERSION, kPluginAbi);
   }
@@ -92,7 +94,8 @@ std::optional<fs::path> plugin_folder() {
   return std::nullopt;
 }
 
-FoundDevices find_plugin_devices(std::optional<PowerMode> power_mode, std::span<const std::string> wanted_ids) {
+FoundDevices find_plugin_devices(std::optional<PowerMode> power_mode,
+                                 std::span<const std::string> wanted_ids) {
   const std::lock_guard lock(plugin_mutex);
   return survey(power_mode, wanted_ids).found;
 }

@@ -1,10 +1,10 @@
 #include "platform/dynamic_library.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <cstdlib>
 #include <new>
+
+#include <dlfcn.h>
+#include <link.h>
 
 #include "base/error.h"
 
@@ -34,6 +34,17 @@ std::filesystem::path module_path(const void* address) {
   const bool known = dladdr1(address, &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0;
   // The program's own entry has no name; dli_fname would be argv[0], which may be anything.
   return known && module->l_name[0] != '\0' ? resolved(module->l_name) : executable_path();
+}
+
+std::vector<std::filesystem::path> loaded_libraries() {
+  using Paths = std::vector<std::filesystem::path>;
+  Paths paths;
+  const auto add = [](dl_phdr_info* module, size_t /*size*/, void* found) {
+    if (module->dlpi_name[0] != '\0') static_cast<Paths*>(found)->push_back(resolved(module->dlpi_name));
+    return 0;
+  };
+  dl_iterate_phdr(add, &paths);
+  return paths;
 }
 
 void set_env(const char* name, const std::string& value) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace triga {
 
@@ -28,6 +29,9 @@ std::filesystem::path executable_path();
 
 // The program or library that holds `address`, with links resolved.
 std::filesystem::path module_path(const void* address);
+
+// Every shared object in the process, with links resolved.
+std::vector<std::filesystem::path> loaded_libraries();
 
 // For libraries that take their settings from the environment. No other thread may be reading it.
 void set_env(const char* name, const std::string& value);

@@ -1,0 +1,118 @@
+#include "devices/ggml/lowering.h"
+
+#include <algorithm>
+
+#include "devices/ggml/attention_lowering.h"
+
+namespace triga::bridge {
+
+bool Lowering::add(Value value, const NodeConstants& constants, const AttentionOperands& attention) {
+  const Node& node = graph_[value];
+  if (rows(node) == 0) return true;
+  ggml_tensor* result = lower(node, constants, attention);
+  if (result == nullptr) return false;
+  if (result->view_src != nullptr) named(result->view_src, node.name);
+  if (!accepts(named(result, node.name))) return false;
+  values_[value.node] = result;
+  // Linears that share an input stay neighbours, which back ends run side by side.
+  if (std::holds_alternative<op::Linear>(node.op)) roots_.push_back(result);
+  return true;
+}
+
+ggml_tensor* Lowering::keep(Value value) {
+  if (rows(graph_[value]) == 0) return nullptr;
+  ggml_tensor* tensor = values_.at(value.node);
+  if (tensor->view_src != nullptr) tensor = tensor->view_src;  // the same bytes, in another shape
+  ggml_set_output(tensor);
+  roots_.push_back(tensor);
+  return tensor;
+}
+
+ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants,
+                             const AttentionOperands& attention) {
+  const std::vector<Value>& in = node.inputs;
+  if (std::holds_alternative<op::Embed>(node.op)) {
+    return ggml_get_rows(context(), constants.weight, feed({Feed::kTokenIds}, GGML_TYPE_I32, shape_.tokens));
+  }
+  if (std::holds_alternative<op::Linear>(node.op)) {
+    ggml_tensor* product = summed_in_f32(ggml_mul_mat(context(), constants.weight, matrix(in[0])));
+    if (constants.vector == nullptr) return product;
+    return ggml_add(context(), named(product, node.name), constants.vector);
+  }
+  if (const auto* norm = std::get_if<op::RmsNorm>(&node.op)) {
+    ggml_tensor* x = norm->scale.size() == node.width ? matrix(in[0]) : split(in[0], norm->scale.size());
+    return ggml_mul(context(), named(ggml_rms_norm(context(), x, norm->epsilon), node.name),
+                    constants.vector);
+  }
+  if (std::holds_alternative<op::Rope>(node.op)) return rope(node, constants.vector);
+  if (std::holds_alternative<op::PagedAttention>(node.op)) {
+    return AttentionLowering(*this, node, attention).lower();
+  }
+  if (std::holds_alternative<op::SwiGlu>(node.op)) {
+    return ggml_swiglu_split(context(), matrix(in[0]), matrix(in[1]));
+  }
+  if (std::holds_alternative<op::Add>(node.op)) {
+    // The later operand first: some back ends fuse an add only with a product that is its first source.
+    const auto [earlier, later] = std::ranges::minmax(in, {}, &Value::node);
+    return ggml_add(context(), matrix(later), matrix(earlier));
+  }
+  if (std::holds_alternative<op::SelectOutputs>(node.op)) {
+    return ggml_get_rows(context(), matrix(in[0]), feed({Feed::kOutputRows}, GGML_TYPE_I32, shape_.outputs));
+  }
+  return nullptr;
+}
+
+// ggml works out the angles itself. With a base of 1 they are position / divisor, whatever the scaling.
+ggml_tensor* Lowering::rope(const Node& node, ggml_tensor* divisors) {
+  const auto& op = std::get<op::Rope>(node.op);
+  const Node& source = graph_[node.inputs[1]];
+  const auto* angles = std::get_if<op::RopeAngles>(&source.op);
+  if (angles == nullptr || op.head_dim % 2 != 0) return nullptr;
+  return ggml_rope_ext(
+      context(), split(node.inputs[0], op.head_dim), feed({Feed::kPositions}, GGML_TYPE_I32, shape_.tokens),
+      divisors, static_cast<int>(source.width), op.interleaved ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX,
+      /*n_ctx_orig=*/0, /*freq_base=*/1, /*freq_scale=*/1, /*ext_factor=*/0,
+      /*attn_factor=*/angles->magnitude, /*beta_fast=*/0, /*beta_slow=*/0);
+}
+
+ggml_tensor* Lowering::feed(const Feed& what, ggml_type type, size_t size, size_t rows, size_t sequences) {
+  ggml_tensor*& tensor = feeds_[what];
+  if (tensor == nullptr) {
+    tensor = ggml_new_tensor_4d(context(), type, size, rows, 1, sequences);
+    ggml_set_input(tensor);
+  }
+  return tensor;
+}
+
+ggml_tensor* Lowering::tensor_of(Value value) {
+  if (const auto found = values_.find(value.node); found != values_.end()) return found->second;
+  const Node& node = graph_[value];
+  return named(feed({Feed::kValue, value.node}, GGML_TYPE_F32, node.width, rows(node)), node.name);
+}
+
+ggml_tensor* Lowering::matrix(Value value) {
+  ggml_tensor* tensor = tensor_of(value);
+  const Node& node = graph_[value];
+  if (static_cast<size_t>(tensor->ne[0]) == node.width && ggml_is_matrix(tensor)) return tensor;
+  return ggml_reshape_2d(context(), tensor, node.width, rows(node));
+}
+
+ggml_tensor* Lowering::split(Value value, size_t size) {
+  ggml_tensor* tensor = tensor_of(value);
+  const Node& node = graph_[value];
+  const auto is = [&](int axis, size_t length) { return static_cast<size_t>(tensor->ne[axis]) == length; };
+  if (is(0, size) && is(1, node.width / size) && is(2, rows(node))) return tensor;
+  return ggml_reshape_3d(context(), tensor, size, node.width / size, rows(node));
+}
+
+bool Lowering::accepts(const ggml_tensor* tensor) {
+  if (tensor == nullptr || tensor->op == GGML_OP_NONE || accepted_.contains(tensor)) return true;
+  for (const ggml_tensor* source : tensor->src) {
+    if (source != tensor && !accepts(source)) return false;  // a cast lists itself
+  }
+  if (is_computed(tensor) && !ggml_backend_dev_supports_op(device_.handle(), tensor)) return false;
+  accepted_.insert(tensor);
+  return true;
+}
+
+}  // namespace triga::bridge

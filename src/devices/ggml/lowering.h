@@ -1,0 +1,83 @@
+// Writes our nodes as ggml's ops, for one shape of batch. docs/ggml.md lists which ops each becomes.
+#pragma once
+
+#include <map>
+#include <unordered_set>
+#include <vector>
+
+#include "devices/ggml/attention_layout.h"
+#include "devices/ggml/kv_pool.h"
+#include "devices/ggml/weight_store.h"
+
+namespace triga::bridge {
+
+struct StepShape {
+  size_t tokens = 0;
+  size_t outputs = 0;
+  std::vector<AttentionLayout> layouts;  // one for each kind of attention in the segment
+  std::vector<uint64_t> pools;           // the serial of each attention node's
+
+  bool operator==(const StepShape&) const = default;
+};
+
+// Something that the host writes before each run.
+struct Feed {
+  enum Kind { kValue, kTokenIds, kPositions, kOutputRows, kNewSlots, kGatheredSlots, kMask };
+
+  Kind kind;
+  size_t index = 0;  // of a value's node, or of a layout
+  size_t group = 0;  // in that layout
+
+  auto operator<=>(const Feed&) const = default;
+};
+
+struct AttentionOperands {
+  KvTensors pool;
+  size_t layout = 0;
+};
+
+class Lowering {
+ public:
+  // The tensors are made in `arena`.
+  Lowering(const Accelerator& device, const Graph& graph, const StepShape& shape, TensorArena& arena)
+      : device_(device), graph_(graph), shape_(shape), arena_(arena) {}
+
+  // False if the device refuses one of its ops. An input that was not added is fed from the host.
+  [[nodiscard]] bool add(Value value, const NodeConstants& constants, const AttentionOperands& attention);
+
+  // The tensor of an added node, which is then computed and kept for the host. Null if it has no rows.
+  ggml_tensor* keep(Value value);
+
+  // What to compute, in order, each after whatever it needs. Most nodes are left to be pulled in by a reader,
+  // which puts together the ops that back ends fuse.
+  const std::vector<ggml_tensor*>& roots() const { return roots_; }
+  const std::map<Feed, ggml_tensor*>& feeds() const { return feeds_; }
+
+ private:
+  friend class AttentionLowering;
+
+  ggml_context* context() { return arena_.get(); }
+  size_t rows(const Node& node) const { return node.rows == Rows::kTokens ? shape_.tokens : shape_.outputs; }
+
+  ggml_tensor* lower(const Node& node, const NodeConstants& constants, const AttentionOperands& attention);
+  ggml_tensor* rope(const Node& node, ggml_tensor* divisors);
+
+  ggml_tensor* feed(const Feed& what, ggml_type type, size_t size, size_t rows = 1, size_t sequences = 1);
+  ggml_tensor* tensor_of(Value value);           // dense, in whatever shape it was made
+  ggml_tensor* matrix(Value value);              // {width, rows}
+  ggml_tensor* split(Value value, size_t size);  // {size, width / size, rows}
+
+  // Whether the device takes the tensor's op, and each that leads to it.
+  bool accepts(const ggml_tensor* tensor);
+
+  const Accelerator& device_;
+  const Graph& graph_;
+  const StepShape& shape_;
+  TensorArena& arena_;
+  std::map<size_t, ggml_tensor*> values_;  // by node
+  std::map<Feed, ggml_tensor*> feeds_;
+  std::vector<ggml_tensor*> roots_;
+  std::unordered_set<const ggml_tensor*> accepted_;
+};
+
+}  // namespace triga::bridge

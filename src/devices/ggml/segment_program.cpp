@@ -1,0 +1,174 @@
+#include "devices/ggml/segment_program.h"
+
+#include <algorithm>
+
+#include "base/stopwatch.h"
+
+namespace triga::bridge {
+namespace {
+
+constexpr size_t kKeptGraphs = 4;
+
+KvRange new_tokens(const BatchSequence& sequence) {
+  return {sequence.blocks, sequence.cached, sequence.rows};
+}
+
+}  // namespace
+
+SegmentProgram::SegmentProgram(Accelerator& device, Stream& stream, const Graph& graph, Segment segment,
+                               SegmentConstants constants, const CompileOptions& options)
+    : device_(device),
+      stream_(stream),
+      graph_(graph),
+      segment_(segment),
+      constants_(std::move(constants)),
+      options_(options) {
+  for (size_t node = segment.begin; node < segment.end; ++node) {
+    if (const auto* op = std::get_if<op::PagedAttention>(&graph.nodes[node].op))
+      attention_.push_back({node, op});
+  }
+}
+
+bool SegmentProgram::reads(Value input) const {
+  return std::ranges::any_of(graph_[input].readers, [&](size_t reader) {
+    const Node& node = graph_.nodes[reader];
+    return segment_.contains(reader) &&
+           (!std::holds_alternative<op::Rope>(node.op) || node.inputs[0] == input);
+  });
+}
+
+std::optional<Value> SegmentProgram::refused_node(const Batch& batch, const StepMemory& memory) {
+  return device_.ask([&] { return graph_for(batch, memory).refused; });
+}
+
+void SegmentProgram::run(const Batch& batch, const StepMemory& memory) {
+  const CallReport report = device_.use([&] {
+    Built& built = graph_for(batch, memory);
+    if (built.refused) {
+      fail(ErrorKind::kUnsupported, "{} refuses {} in a step of {} tokens", device_.info().id,
+           graph_[*built.refused].name, batch.tokens());
+    }
+    return ggml_graph_n_nodes(built.graph.ops) == 0 ? CallReport{} : call(built, batch, memory);
+  });
+  if (memory.observer != nullptr) memory.observer->step_finished(device_.info(), segment_, &report);
+}
+
+SegmentProgram::Built& SegmentProgram::graph_for(const Batch& batch, const StepMemory& memory) {
+  find_shape(batch, memory);
+  const auto found = std::ranges::find(built_, shape_, &Built::shape);
+  if (found != built_.end()) {
+    built_.splice(built_.begin(), built_, found);
+  } else {
+    if (built_.size() == kKeptGraphs) built_.pop_back();
+    built_.push_front(build());
+  }
+  return built_.front();
+}
+
+void SegmentProgram::find_shape(const Batch& batch, const StepMemory& memory) {
+  shape_.tokens = batch.tokens();
+  shape_.outputs = batch.output_rows.size();
+  shape_.pools.clear();
+  size_t layouts = 0;  // those of the last step are overwritten, which allocates nothing
+  for (AttentionNode& node : attention_) {
+    node.pool = static_cast<KvPool*>(memory.kv[node.op->part]);
+    shape_.pools.push_back(node.pool->serial());
+    const size_t block_tokens = node.pool->format().block_tokens;
+    const auto suits = [&](const AttentionLayout& layout) {
+      return layout.window == node.op->window && layout.block_tokens == block_tokens;
+    };
+    node.layout = 0;
+    while (node.layout < layouts && !suits(shape_.layouts[node.layout])) ++node.layout;
+    if (node.layout < layouts) continue;
+    if (++layouts > shape_.layouts.size()) shape_.layouts.emplace_back();
+    AttentionLayout& layout = shape_.layouts[node.layout];
+    layout.window = node.op->window;
+    layout.block_tokens = block_tokens;
+    layout.arrange(batch);
+  }
+  shape_.layouts.resize(layouts);
+}
+
+SegmentProgram::Built SegmentProgram::build() const {
+  Built built{shape_};
+  Lowering lowering(device_, graph_, shape_, built.graph.arena);
+  auto attention = attention_.begin();
+  for (size_t node = segment_.begin; node < segment_.end; ++node) {
+    AttentionOperands operands;
+    if (attention != attention_.end() && attention->node == node) {
+      operands = {attention->pool->tensors(*attention->op), attention->layout};
+      ++attention;
+    }
+    if (!lowering.add({node}, constants_.nodes[node - segment_.begin], operands)) {
+      built.refused = Value{node};
+      return built;
+    }
+    if (!graph_.escapes({node}, segment_)) continue;
+    if (ggml_tensor* result = lowering.keep({node})) built.results.emplace_back(node, result);
+  }
+  built.feeds = lowering.feeds();
+  built.graph.order(lowering.roots(), 2 * segment_.size());
+  return built;
+}
+
+void SegmentProgram::prepare_pools(const Batch& batch) {
+  for (const AttentionNode& node : attention_) {
+    for (const BatchSequence& sequence : batch.sequences)
+      node.pool->note_written(*node.op, new_tokens(sequence));
+    for (const SequenceGroup& group : shape_.layouts[node.layout].groups) {
+      if (group.first_slot)
+        node.pool->clear_after(*node.op, new_tokens(batch.sequences[group.first_sequence]));
+    }
+  }
+}
+
+const void* SegmentProgram::contents(const Feed& feed, size_t count, const Batch& batch,
+                                     const StepMemory& memory) {
+  static_assert(sizeof(TokenId) == sizeof(int32_t));
+  const auto layout = [&]() -> const AttentionLayout& { return shape_.layouts[feed.index]; };
+  switch (feed.kind) {
+    case Feed::kValue: return memory.boundary[feed.index];
+    case Feed::kTokenIds: return batch.token_ids.data();
+    case Feed::kPositions: return batch.positions.data();
+    case Feed::kOutputRows: return batch.output_rows.data();
+    case Feed::kNewSlots:
+      new_slots_.resize(count);
+      layout().fill_new_slots(batch, new_slots_);
+      return new_slots_.data();
+    case Feed::kGatheredSlots:
+      gathered_slots_.resize(count);
+      layout().fill_gathered_slots(batch, layout().groups[feed.group], gathered_slots_);
+      return gathered_slots_.data();
+    case Feed::kMask:
+      mask_.resize(count);
+      layout().fill_mask(batch, layout().groups[feed.group], mask_);
+      return mask_.data();
+  }
+  __builtin_unreachable();
+}
+
+CallReport SegmentProgram::call(Built& built, const Batch& batch, const StepMemory& memory) {
+  stream_.place(built.graph);
+  CallReport report;
+  Stopwatch watch;
+  prepare_pools(batch);
+  for (const auto& [feed, tensor] : built.feeds) {
+    if (tensor->buffer == nullptr) continue;  // only a form that the device refused would have read it
+    const void* data = contents(feed, ggml_nelements(tensor), batch, memory);
+    TRIGA_CHECK(data != nullptr);
+    ggml_backend_tensor_set(tensor, data, 0, ggml_nbytes(tensor));
+    report.bytes_in += ggml_nbytes(tensor);
+  }
+  const double copying_in = watch.lap();
+  stream_.compute(built.graph, options_.fuse, report);
+  watch.lap();
+  for (const auto& [node, tensor] : built.results) {
+    TRIGA_CHECK(memory.boundary[node] != nullptr);
+    ggml_backend_tensor_get(tensor, memory.boundary[node], 0, ggml_nbytes(tensor));
+    report.bytes_out += ggml_nbytes(tensor);
+  }
+  report.copy = copying_in + watch.lap();
+  return report;
+}
+
+}  // namespace triga::bridge

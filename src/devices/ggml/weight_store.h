@@ -1,0 +1,56 @@
+// The constants of a device's programs: weights, which they share, and each node's small vector.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "devices/ggml/weight_forms.h"
+
+namespace triga::bridge {
+
+// What a node reads beside its inputs. Either may be null.
+struct NodeConstants {
+  ggml_tensor* weight = nullptr;
+  ggml_tensor* vector = nullptr;  // F32: a bias, a norm's scale, or what RoPE divides positions by
+};
+
+struct SegmentConstants {
+  std::vector<NodeConstants> nodes;  // from the segment's first
+  std::vector<std::shared_ptr<Allocation>> owners;
+};
+
+class WeightStore {
+ public:
+  explicit WeightStore(Accelerator& device) : device_(device), forms_(device) {}
+
+  // With no memory, for asking about. Empty if the device can hold the node's weight in no form.
+  std::optional<NodeConstants> stand_ins(TensorArena& arena, const Graph& graph, Value node);
+
+  size_t bytes(const Weight& weight) const;
+
+  // Whether a weight has been freed since the last call.
+  bool forget_freed();
+
+  // Uploads what no living program holds yet. Call forget_freed() first.
+  SegmentConstants hold(const Graph& graph, Segment segment);
+
+ private:
+  // A tied table has two copies only if its two uses need different forms.
+  using Key = std::tuple<Weight::Key, DType, ggml_backend_buffer_type_t, std::optional<WeightUse>>;
+  struct Held {
+    ggml_tensor* tensor = nullptr;
+    std::weak_ptr<Allocation> owner;
+    std::weak_ptr<const Storage> source;  // once it is gone, the key may be another weight's
+  };
+
+  WeightForm form_for(const Node& node);
+
+  Accelerator& device_;
+  WeightForms forms_;
+  std::map<Key, Held> held_;
+};
+
+}  // namespace triga::bridge
