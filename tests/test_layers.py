@@ -4,7 +4,7 @@ import re
 
 from support.programs import ROOT
 
-LAYERS = "base platform hub formats text graph devices placement models engine diagnose server cli".split()  # noqa: SIM905
+LAYERS = "base platform hub formats text graph devices placement models probe engine diagnose server cli".split()  # noqa: SIM905
 # Lower layers that a layer must still know nothing of.
 UNKNOWN_TO = {
     "formats": {"hub"},
@@ -13,6 +13,8 @@ UNKNOWN_TO = {
     "devices": {"hub", "formats", "text"},
     "placement": {"hub", "formats", "text"},
     "models": {"platform", "hub", "text", "devices", "placement"},
+    "probe": {"hub", "text"},
+    "engine": {"probe"},
 }
 PLAIN_DATA = {f"triga/{name}.h" for name in ("chat", "error", "export", "log", "options", "token")}
 

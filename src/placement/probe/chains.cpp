@@ -1,0 +1,105 @@
+#include "placement/probe/chains.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <string>
+
+#include "base/blocks.h"
+#include "base/error.h"
+#include "base/float16.h"
+#include "base/quantize.h"
+#include "graph/builder.h"
+
+namespace triga {
+namespace {
+
+constexpr size_t kPieceValues = 256;  // whole blocks in every format
+
+// Random codes, with a scale that gives the values this root mean square and a random sign.
+template <class Block>
+void make_block(DType format, float size, std::mt19937& random, std::byte* block) {
+  std::generate_n(block, sizeof(Block), [&] { return static_cast<std::byte>(random()); });
+  const auto set_scale = [&](float scale) {
+    const uint16_t half = float_to_f16(scale);
+    std::memcpy(block + offsetof(Block, scale), &half, sizeof half);
+    if constexpr (HasMinimum<Block>) std::memcpy(block + offsetof(Block, minimum), &half, sizeof half);
+  };
+  set_scale(1);
+  std::vector<float> values(Block::kValues);
+  dequantize(format, block, values);
+  const float squares = std::inner_product(values.begin(), values.end(), values.begin(), 1.0F);
+  set_scale((random() % 2 == 0 ? size : -size) / std::sqrt(squares / Block::kValues));
+}
+
+void make_piece(DType format, float size, std::mt19937& random, std::byte* piece) {
+  if (is_quantized(format)) {
+    return visit_block(format, [&]<class Block>() {
+      for (size_t block = 0; block < kPieceValues / Block::kValues; ++block)
+        make_block<Block>(format, size, random, piece + block * sizeof(Block));
+    });
+  }
+  std::vector<float> values(kPieceValues);
+  for (float& value : values) value = random() % 2 == 0 ? size : -size;
+  const bool fits = quantize(format, values, piece);
+  TRIGA_CHECK(fits);
+}
+
+// [rows, width], put together from a few pieces, which is far quicker than making every value.
+Tensor random_rows(DType format, size_t rows, size_t width) {
+  constexpr size_t kPieces = 256;
+  std::mt19937 random;  // NOLINT(cert-msc32-c, cert-msc51-cpp): the same each time
+  const size_t piece_bytes = byte_size(format, kPieceValues);
+  std::vector<std::byte> pieces(kPieces * piece_bytes);
+  for (size_t at = 0; at < pieces.size(); at += piece_bytes)
+    make_piece(format, 1 / std::sqrt(static_cast<float>(width)), random, &pieces[at]);
+  std::vector<std::byte> bytes(rows * byte_size(format, width));
+  for (size_t at = 0; at < bytes.size(); at += piece_bytes)
+    std::memcpy(&bytes[at], &pieces[random() % kPieces * piece_bytes], piece_bytes);
+  return make_tensor("", format, {rows, width}, std::move(bytes));
+}
+
+std::string node_name(size_t index) { return "timing." + std::to_string(index); }
+
+}  // namespace
+
+Graph linear_chain(DType format, size_t width, size_t length) {
+  // Each matrix starts a row after the last. To a device they are all different, and it holds each apart.
+  const Tensor rows = random_rows(format, width + length, width);
+  Builder g;
+  Value x = g.input("x", width);
+  for (size_t i = 0; i < length; ++i) {
+    const auto bytes = rows.bytes.subspan(i * rows.row_bytes(), width * rows.row_bytes());
+    x = g.linear(node_name(i), x,
+                 {{{node_name(i) + ".weight", format, {width, width}, bytes, rows.storage}}});
+  }
+  return std::move(g).finish(x);
+}
+
+Graph elementwise_chain(std::span<const std::string_view> ops, size_t width, size_t length) {
+  Builder g;
+  const Value first = g.input("x", width);
+  Value x = first;
+  for (size_t i = 0; i < length; ++i) {
+    const std::string_view op = ops[i % ops.size()];
+    x = op == op::RmsNorm::kName  ? g.rms_norm(node_name(i), x, {std::vector<float>(width, 1), 1e-5F})
+        : op == op::SwiGlu::kName ? g.swiglu(node_name(i), x, first)
+                                  : g.add(node_name(i), x, first);
+  }
+  return std::move(g).finish(x);
+}
+
+Graph attention_chain(size_t length) {
+  const op::PagedAttention& shape = kTypicalAttention;
+  Builder g;
+  Value x = g.input("q", shape.heads * shape.head_dim);
+  const Value keys = g.input("k", shape.kv_heads * shape.head_dim);
+  const Value values = g.input("v", shape.kv_heads * shape.head_dim);
+  for (size_t i = 0; i < length; ++i) x = g.paged_attention(node_name(i), x, keys, values, shape);
+  return std::move(g).finish(x);
+}
+
+}  // namespace triga
