@@ -29,6 +29,8 @@ class Scene {
     }
   }
 
+  const Graph& graph() const { return graph_; }
+
   // Every sequence's results, joined. Each step takes up to `chunk` tokens of each sequence.
   Floats run(const std::string& device, KvFormat format, size_t chunk, size_t threads = 2) const {
     const size_t blocks_each = ceil_div(kLengths[0], format.block_tokens);
@@ -57,8 +59,9 @@ class Scene {
   }
 
   // A score is off by head_dim roundings of |q||k|, which changes a weight by twice that share. The
-  // weighted sum adds a rounding for each key, of the largest value.
-  double bound() const {
+  // weighted sum adds a rounding for each key, of the largest value. A device that declares coarser inputs
+  // rounds q, the weights and v once more. Its F16 sums add up as a random walk does.
+  double bound(const Arithmetic& declares) const {
     std::array<double, 2> norms{};
     double largest_value = 0;
     for (const auto& sequence : qkv_) {
@@ -71,7 +74,11 @@ class Scene {
       for (const float value : sequence[2]) largest_value = std::max<double>(largest_value, std::abs(value));
     }
     const double score_roundings = static_cast<double>(op_.head_dim + 2) * norms[0] * norms[1] * op_.scale;
-    return (2 * score_roundings + 2 * kLengths[0]) * kEpsilon * largest_value;
+    double share = (2 * score_roundings + 2 * kLengths[0]) * kEpsilon;
+    if (declares.inputs != Precision::kF32)
+      share += 2 * (norms[0] * norms[1] * op_.scale + 1) * unit(declares.inputs);
+    if (declares.sums != Precision::kF32) share += std::sqrt(kLengths[0]) * unit(declares.sums);
+    return share * largest_value;
   }
 
  private:
@@ -96,9 +103,11 @@ class PagedAttention : public ::testing::TestWithParam<std::tuple<std::string, D
 
   void expect_conformance(const op::PagedAttention& op, float query_deviation = 1) const {
     const Scene scene(fitted(op), query_deviation);
+    const NodeUse use{50, {dtype, 32}};
+    if (!takes(device, scene.graph(), use)) return;
+    const double bound = scene.bound(declared(device, scene.graph(), use));
     const Floats expected = scene.run("reference", {dtype, 16}, 50);
-    EXPECT_TRUE(
-        within(scene.run(device, {dtype, 32}, 50), expected, std::vector(expected.size(), scene.bound())))
+    EXPECT_TRUE(within(scene.run(device, {dtype, 32}, 50), expected, std::vector(expected.size(), bound)))
         << op.heads << " / " << op.kv_heads << " heads of " << op.head_dim << ", window " << op.window;
   }
 
@@ -121,6 +130,7 @@ TEST_P(PagedAttention, SlidingWindows) {
 TEST_P(PagedAttention, ScoresWhoseExponentialsWouldOverflow) { expect_conformance({2, 1, 8, 0, 1}, 60); }
 
 TEST_P(PagedAttention, NeitherChunksNorBlocksNorThreadsChangeABit) {
+  if (!open_test_device(device)->info().batch_invariant) GTEST_SKIP() << "it does not promise that";
   for (const size_t window : {0, 40}) {
     const Scene scene(fitted({6, 2, 40, window, 0.2F}), 1);
     const Floats whole = scene.run(device, {dtype, 32}, 1000, 1);

@@ -40,30 +40,60 @@ class Matrix : public ::testing::TestWithParam<std::tuple<std::string, DType>> {
     return x;
   }
 
-  // Summing n terms is off by at most n roundings of the sum of their magnitudes. Rounding an activation to
-  // int8 moves it by at most half a step, which is 1/254 of its group's largest; to bf16, by 2^-8 of itself.
+  Arithmetic arithmetic() { return declared(device, linear_graph(weight(1, 32))); }
+
+  // How far the declared rounding may move each of `values`, which are rows of `width`.
+  static std::vector<double> slack_of(const Floats& values, size_t width, Precision precision, size_t group) {
+    if (precision == Precision::kInt8Rows) group = width;
+    std::vector<double> slack(values.size());
+    for (size_t first = 0; first < values.size() && precision != Precision::kF32; first += group) {
+      float largest = 0;
+      for (size_t i = first; i < first + group; ++i) largest = std::max(largest, std::abs(values[i]));
+      std::fill_n(&slack[first], group, largest * unit(precision));
+    }
+    return slack;
+  }
+
+  // A quantised weight that is worked out in F16 is a product and a sum of rounded terms, each of which is at
+  // most as large as its block's values.
+  std::vector<double> weight_slack(const Floats& weights, size_t width, Precision precision) const {
+    std::vector<double> slack = slack_of(weights, width, precision, info(dtype).block_values);
+    for (double& each : slack) each *= precision == Precision::kF16 && is_quantized(dtype) ? 4 : 1;
+    for (double& each : slack) each += precision == Precision::kF16 ? 0x1p-24 : 0;  // its subnormals' step
+    return slack;
+  }
+
+  // Summing n terms in F32 is off by at most n roundings of the sum of their magnitudes. In F16 that would
+  // allow nearly anything, so there they are taken to add up as a random walk does.
   void expect_linear(const Tensor& w, const Floats& x, const Floats& bias, bool x_is_rounded) {
     const size_t width = w.columns();
     const size_t tokens = x.size() / width;
+    const Graph graph = linear_graph(w, bias);
+    if (!takes(device, graph, {tokens})) return;
+    const Arithmetic declares = declared(device, graph, {tokens});
+    const auto terms = static_cast<double>(width + 4);
+    const double summing =
+        (declares.sums == Precision::kF32 ? terms : std::sqrt(terms)) * unit(declares.sums);
     const Floats weights = w.to_floats();
-    std::vector<double> slack(x.size());
-    for (size_t i = 0; i < x.size(); ++i) {
-      slack[i] = std::abs(x[i]) * static_cast<double>(width + 4) * kEpsilon;
-      if (x_is_rounded && dtype == DType::kBF16) slack[i] += std::abs(x[i]) * 0x1p-8;
-      if (!x_is_rounded || !is_quantized(dtype)) continue;
-      const auto group = std::span(x).subspan(i / kActivationGroup * kActivationGroup, kActivationGroup);
-      slack[i] += std::abs(std::ranges::max(group, {}, [](float value) { return std::abs(value); })) / 254;
-    }
+    const std::vector<double> w_slack = weight_slack(weights, width, declares.weights);
+    const std::vector<double> x_slack =
+        slack_of(x, width, x_is_rounded ? declares.inputs : Precision::kF32,
+                 declares.inputs == Precision::kInt8Blocks ? kActivationGroup : 1);
     std::vector<double> bounds(tokens * w.rows());
     for (size_t at = 0; at < bounds.size(); ++at) {
       const size_t row = at % w.rows();
-      const double* token_slack = &slack[at / w.rows() * width];
+      const float* token = &x[at / w.rows() * width];
+      const double* token_slack = &x_slack[at / w.rows() * width];
       const float* row_weights = &weights[row * width];
-      double bound = bias.empty() ? 0 : std::abs(bias[row]) * 2 * kEpsilon;
-      for (size_t i = 0; i < width; ++i) bound += token_slack[i] * std::abs(row_weights[i]);
+      const double* row_slack = &w_slack[row * width];
+      double bound = bias.empty() ? 0 : std::abs(bias[row]) * 2 * unit(declares.sums);
+      for (size_t i = 0; i < width; ++i) {
+        const double size = std::abs(token[i]);
+        bound += (size * summing + token_slack[i]) * std::abs(row_weights[i]) +
+                 (size + token_slack[i]) * row_slack[i];
+      }
       bounds[at] = bound;
     }
-    const Graph graph = linear_graph(w, bias);
     const TestBatch batch = TestBatch().add(tokens);
     EXPECT_TRUE(within(Rig(device, graph).run(batch, {x}), Rig("reference", graph).run(batch, {x}), bounds))
         << w.rows() << " x " << width << ", " << tokens << " tokens";
@@ -80,22 +110,32 @@ TEST_P(Matrix, LinearIsRightForSizesThatFillNoTile) {
   }
 }
 
-TEST_P(Matrix, LinearRoundsActivationsNoWorseThanInt8) {
-  const Tensor w = weight(40, 64);
+TEST_P(Matrix, LinearRoundsActivationsNoWorseThanItDeclares) {
+  const Tensor w = weight(64, 64);
   Floats x = random_floats(random, 20 * w.columns());
   for (size_t i = 0; i < x.size(); i += 97) x[i] *= 300;  // outliers, as real models have
   std::fill_n(x.begin(), 32, 0.0F);
-  expect_linear(w, x, {}, is_quantized(dtype) || device.find("bf16") != std::string::npos);
+  expect_linear(w, x, {}, true);
 }
 
 TEST_P(Matrix, ActivationsPastTheRangeOfF16AreSummedInF32) {
+  const Arithmetic declares = arithmetic();
+  if (declares.inputs == Precision::kF16 || declares.weights == Precision::kF16)
+    GTEST_SKIP() << "it works in F16";
   const Tensor w = weight(9, 64);
   for (const size_t tokens : {1, 7})
     expect_linear(w, exact_activations(tokens * w.columns(), 0x1p20F), {}, false);
 }
 
+TEST_P(Matrix, ResultsMayPassTheRangeOfF16) {
+  if (arithmetic().sums != Precision::kF32) GTEST_SKIP() << "it sums in F16";
+  const Tensor w = random_tensor(random, dtype, {64, 256}, 100);
+  for (const size_t tokens : {1, 20}) expect_linear(w, exact_activations(tokens * 256, 2), {}, false);
+}
+
 TEST_P(Matrix, TheLargestCodesNeitherOverflowNorSaturate) {
-  if (!is_quantized(dtype)) return expect_linear(weight(3, 512), Floats(512, 127), {}, false);
+  const float largest = arithmetic().sums == Precision::kF32 ? 127 : 127.0F / 64;  // the same codes
+  if (!is_quantized(dtype)) return expect_linear(weight(3, 512), Floats(512, largest), {}, false);
   // Between them, these fills give every format's codes their least and their greatest value.
   const Tensor model = weight(3, 512);
   for (const int fill : {0x00, 0x7f, 0x80, 0xff}) {
@@ -106,7 +146,7 @@ TEST_P(Matrix, TheLargestCodesNeitherOverflowNorSaturate) {
     });
     const Tensor w = make_tensor("w", dtype, model.shape, bytes);
     for (const size_t tokens : {1, 5}) {
-      for (const float x : {127.0F, -127.0F}) expect_linear(w, Floats(tokens * 512, x), {}, false);
+      for (const float x : {largest, -largest}) expect_linear(w, Floats(tokens * 512, x), {}, false);
     }
   }
 }
@@ -114,24 +154,34 @@ TEST_P(Matrix, TheLargestCodesNeitherOverflowNorSaturate) {
 TEST_P(Matrix, NonFiniteActivationsAreNotHiddenAndStayInTheirRow) {
   const Tensor w = weight(5, 63);
   const Graph graph = linear_graph(w);
+  if (!takes(device, graph, {3})) return;
+  const bool may_hide = open_test_device(device)->info().is_accelerator();  // as it rounds them to integers
   for (const float bad : {NAN, INFINITY}) {
     Floats x = random_floats(random, 3 * w.columns());
     x[w.columns()] = bad;
     const Floats y = Rig(device, graph).run(TestBatch().add(3), {x});
-    for (size_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isfinite(y[i]), i / 5 != 1) << i;
+    for (size_t i = 0; i < y.size(); ++i) {
+      if (i / 5 == 1 && may_hide) continue;
+      EXPECT_EQ(std::isfinite(y[i]), i / 5 != 1) << i;
+    }
   }
 }
 
-TEST_P(Matrix, EmbedGivesTheStoredValuesExactly) {
+TEST_P(Matrix, EmbedGivesTheStoredValues) {
   Builder g;
   const Value rows = g.embed("embed", {{weight(70, 301)}});
   const Graph graph = std::move(g).finish(rows);
   TestBatch batch = TestBatch().add(70);
   for (TokenId i = 0; i < 70; ++i) batch.token_ids[i] = 69 - i;
-  EXPECT_EQ(Rig(device, graph).run(batch, {}), Rig("reference", graph).run(batch, {}));
+  if (!takes(device, graph, {70})) return;
+  const Floats expected = Rig("reference", graph).run(batch, {});
+  const Precision precision = declared(device, graph).weights;  // F32 allows no error at all
+  EXPECT_TRUE(
+      within(Rig(device, graph).run(batch, {}), expected, weight_slack(expected, columns(301), precision)));
 }
 
 TEST_P(Matrix, NeitherFusionNorBatchingNorThreadsChangeABit) {
+  if (!open_test_device(device)->info().batch_invariant) GTEST_SKIP() << "it does not promise that";
   const size_t width = columns(75);
   const auto linear = [&](size_t rows, bool biased) {
     return op::Linear{{weight(rows, width)}, random_floats(random, biased ? rows : 0)};

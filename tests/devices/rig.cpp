@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "devices/cpu/cpu_device.h"
 #include "devices/cpu/kernel_choice.h"
+#include "devices/plugins.h"
 #include "devices/reference/reference_device.h"
 #include "platform/cpu_features.h"
+#include "platform/files.h"
+#include "platform/pages.h"
 
 namespace triga::test {
 
@@ -27,26 +32,76 @@ std::vector<const cpu::KernelTable*> kernel_tables() {
   return tables;
 }
 
-std::unique_ptr<Buffer> poisoned(Device& device, size_t bytes) {
-  std::unique_ptr<Buffer> buffer = device.allocate(bytes, "a test");
-  std::ranges::fill(buffer->bytes(), std::byte{0xff});
-  return buffer;
+std::unique_ptr<KvStore> poisoned_kv(Device& device, const Graph& graph, const Rig::Options& options) {
+  const std::vector<op::PagedAttention> parts = graph.kv_parts();
+  if (parts.empty()) return nullptr;
+  std::unique_ptr<KvStore> store = device.make_kv_store(parts, options.kv, options.kv_blocks);
+  std::vector<uint32_t> blocks(options.kv_blocks);
+  std::iota(blocks.begin(), blocks.end(), 0);
+  const size_t slots = blocks.size() * options.kv.block_tokens;
+  for (const op::PagedAttention& part : parts) {
+    const Floats poison(slots * part.kv_heads * part.head_dim, INFINITY);
+    store->write(part, {blocks, 0, slots}, poison.data(), poison.data());
+  }
+  return store;
 }
+
+bool is_angles(const Graph& graph, Value node) {
+  return std::holds_alternative<op::RopeAngles>(graph[node].op);
+}
+
+void skip(const std::string& reason) { GTEST_SKIP() << reason; }
 
 }  // namespace
 
 std::vector<std::string> devices_under_test() {
+#ifdef TRIGA_HAS_PLUGINS
+  if (get_env("TRIGA_TEST_DEVICE")) return {"plugged"};
+#endif
   std::vector<std::string> names;
   for (const cpu::KernelTable* table : kernel_tables()) names.push_back(std::string("cpu_") + table->isa);
   return names;
 }
 
 std::unique_ptr<Device> open_test_device(const std::string& name, size_t threads) {
+#ifdef TRIGA_HAS_PLUGINS
+  if (name == "plugged") return open_plugin_device(*get_env("TRIGA_TEST_DEVICE"), std::nullopt);
+#endif
   for (const cpu::KernelTable* table : kernel_tables()) {
     if (name == std::string("cpu_") + table->isa) return make_cpu_device(*table, threads);
   }
   EXPECT_EQ(name, "reference");
   return make_reference_device();
+}
+
+bool takes(const std::string& device, const Graph& graph, const NodeUse& use) {
+  const std::unique_ptr<Device> opened = open_test_device(device, 1);
+  for (size_t index = graph.body().begin; index < graph.nodes.size(); ++index) {
+    const Value node{index};
+    if (opened->supports(graph, node, use) || (is_angles(graph, node) && node != graph.result())) continue;
+    const std::string refusal = opened->info().id + " refuses " + graph[node].name + " (" +
+                                std::string(graph[node].op_name()) + ") of width " +
+                                std::to_string(graph[node].width);
+    EXPECT_TRUE(opened->info().is_accelerator()) << refusal;
+    skip(refusal);
+    return false;
+  }
+  return true;
+}
+
+Arithmetic declared(const std::string& device, const Graph& graph, const NodeUse& use) {
+  return open_test_device(device, 1)->arithmetic(graph[graph.result()], use);
+}
+
+double unit(Precision precision) {
+  switch (precision) {
+    case Precision::kF32: return kEpsilon;
+    case Precision::kF16: return 0x1p-10;  // a GPU may round towards zero
+    case Precision::kBF16: return 0x1p-8;
+    case Precision::kInt8Blocks:
+    case Precision::kInt8Rows: return 1.0 / 254;
+  }
+  return 0;
 }
 
 TestBatch& TestBatch::add(size_t rows, size_t cached, std::span<const uint32_t> blocks) {
@@ -58,25 +113,49 @@ TestBatch& TestBatch::add(size_t rows, size_t cached, std::span<const uint32_t> 
 
 Rig::Rig(const std::string& device, const Graph& graph, const Options& options)
     : graph_(graph),
-      kv_format_(options.kv),
       device_(open_test_device(device, options.threads)),
-      program_(device_->compile(graph, graph.body(), {options.fuse})),
-      kv_(poisoned(*device_, options.kv_blocks * program_->kv_block_bytes(options.kv))) {}
+      kv_(poisoned_kv(*device_, graph, options)) {
+  const auto is_left_out = [&](size_t node) {
+    return is_angles(graph, {node}) && !device_->supports(graph, {node}, {});
+  };
+  for (size_t begin = graph.body().begin; begin < graph.nodes.size();) {
+    Leg leg{is_left_out(begin) ? make_reference_device() : nullptr};
+    size_t end = begin + 1;
+    while (!leg.host && end < graph.nodes.size() && end - begin < options.leg_nodes && !is_left_out(end))
+      ++end;
+    leg.segment = {std::exchange(begin, end), end};
+    leg.program = (leg.host ? leg.host : device_)->compile(graph, leg.segment, {options.fuse});
+    legs_.push_back(std::move(leg));
+  }
+}
 
 Floats Rig::run(const TestBatch& batch, std::vector<Floats> inputs) {
-  const Batch view{batch.token_ids, batch.positions, batch.sequences, batch.output_rows};
-  const Node& last = graph_[graph_.result()];
-  Floats result(view.count(last.rows) * last.width, NAN);
-  std::vector<float*> boundary(graph_.nodes.size());
-  for (size_t i = 0; i < inputs.size(); ++i) boundary[i] = inputs[i].data();
-  boundary.back() = result.data();
+  const Batch view = batch.view();
+  std::vector<Floats> values = std::move(inputs);
+  values.resize(graph_.nodes.size());
+  for (const Leg& leg : legs_) {
+    for (size_t node = leg.segment.begin; node < leg.segment.end; ++node) {
+      if (!graph_.escapes({node}, leg.segment)) continue;
+      values[node].assign(view.count(graph_.nodes[node].rows) * graph_.nodes[node].width, NAN);
+      values[node].reserve(1);  // so that one with no rows has an address too
+    }
+  }
+  std::vector<float*> boundary(values.size());
+  std::ranges::transform(values, boundary.begin(), [](Floats& value) { return value.data(); });
+  const std::vector<KvStore*> kv(graph_.kv_parts().size(), kv_.get());
 
-  // A guard after the workspace shows a write past the size that the program asked for.
-  constexpr size_t kGuardBytes = 4096;
-  const auto workspace = poisoned(*device_, program_->workspace_bytes(view.tokens()) + kGuardBytes);
-  program_->run(view, {*workspace, *kv_, kv_format_, boundary});
-  EXPECT_EQ(std::ranges::count(workspace->bytes().last(kGuardBytes), std::byte{0xff}), kGuardBytes);
-  return result;
+  for (const Leg& leg : legs_) {
+    // A guard after the workspace shows a write past the size that the program asked for.
+    constexpr size_t kGuardBytes = 4096;
+    const Pages pages(leg.program->workspace_bytes(view.tokens()) + kGuardBytes, "a test");
+    const std::span workspace(pages.data(), pages.size());
+    std::ranges::fill(workspace, std::byte{0xff});
+    const StepMemory memory{workspace, kv, boundary};
+    EXPECT_EQ(leg.program->refused_node(view, memory), std::nullopt);
+    leg.program->run(view, memory);
+    EXPECT_EQ(std::ranges::count(workspace.last(kGuardBytes), std::byte{0xff}), kGuardBytes);
+  }
+  return values.back();
 }
 
 ::testing::AssertionResult within(const Floats& actual, const Floats& expected,

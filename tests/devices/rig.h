@@ -18,9 +18,21 @@ using Floats = std::vector<float>;
 
 constexpr double kEpsilon = 0x1p-24;  // the most that one f32 operation can be off, relative to its result
 
-// Every device that can run here, but the reference. A new device is added to these two functions.
+// The CPU with each table of kernels that can run here; or, if TRIGA_TEST_DEVICE is the id of a plug-in's
+// device, that one alone, named "plugged".
 std::vector<std::string> devices_under_test();
 std::unique_ptr<Device> open_test_device(const std::string& name, size_t threads = 2);
+
+// Whether the device supports every node. If not, the test counts as skipped, with the node's name, and can
+// go on to its other cases. For one of our own devices that is a failure.
+bool takes(const std::string& device, const Graph& graph, const NodeUse& use);
+
+// What the device declares for the graph's last node.
+Arithmetic declared(const std::string& device, const Graph& graph, const NodeUse& use = {});
+
+// The most that rounding to it moves a value: relative to the value, or for 8 bits to the largest of its
+// group.
+double unit(Precision precision);
 
 // A Batch that owns its parts.
 struct TestBatch {
@@ -31,6 +43,8 @@ struct TestBatch {
 
   // Appends tokens [cached, cached + rows) of a sequence, with ids of 0.
   TestBatch& add(size_t rows, size_t cached = 0, std::span<const uint32_t> blocks = {});
+
+  Batch view() const { return {token_ids, positions, sequences, output_rows}; }
 };
 
 // A graph compiled on a device, with a KV cache that lasts from run to run.
@@ -41,21 +55,30 @@ class Rig {
     size_t kv_blocks = 0;
     size_t threads = 2;
     bool fuse = true;
+    size_t leg_nodes = SIZE_MAX;  // the graph is compiled in segments of at most this many
   };
 
-  // `device` may be "reference". Memory starts out full of NaN, so that reading what was not written shows.
+  // `device` may be "reference". Memory starts out not finite, so that reading what was not written shows.
+  // RoPE's angles, which a device may work out inside RoPE alone, come from the reference if it refuses them.
   Rig(const std::string& device, const Graph& graph, const Options& options);
   Rig(const std::string& device, const Graph& graph) : Rig(device, graph, Options{}) {}
 
   // inputs: one for each Input node. Gives the graph's result.
   Floats run(const TestBatch& batch, std::vector<Floats> inputs);
 
+  KvStore& kv() const { return *kv_; }
+
  private:
+  struct Leg {
+    std::unique_ptr<Device> host;  // the reference, if it runs this leg
+    Segment segment;
+    std::unique_ptr<Program> program;
+  };
+
   const Graph& graph_;
-  KvFormat kv_format_;
   std::unique_ptr<Device> device_;
-  std::unique_ptr<Program> program_;
-  std::unique_ptr<Buffer> kv_;
+  std::vector<Leg> legs_;
+  std::unique_ptr<KvStore> kv_;
 };
 
 // Each value is within its own bound of the expected one.

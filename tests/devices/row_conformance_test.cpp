@@ -1,6 +1,7 @@
 // The ops that work row by row, on every device, against the reference.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "devices/rig.h"
@@ -14,11 +15,15 @@ class RowOps : public ::testing::TestWithParam<std::string> {
   struct Results {
     Floats actual;
     Floats expected;
+    Arithmetic declares;
   };
 
-  Results run(Value result, const TestBatch& batch, const std::vector<Floats>& inputs) {
+  // Empty if the device refuses the graph.
+  std::optional<Results> run(Value result, const TestBatch& batch, const std::vector<Floats>& inputs) {
     const Graph graph = std::exchange(g, {}).finish(result);
-    return {Rig(GetParam(), graph).run(batch, inputs), Rig("reference", graph).run(batch, inputs)};
+    if (!takes(GetParam(), graph, {batch.token_ids.size()})) return std::nullopt;
+    return Results{Rig(GetParam(), graph).run(batch, inputs), Rig("reference", graph).run(batch, inputs),
+                   declared(GetParam(), graph)};
   }
 
   Builder g;
@@ -29,8 +34,9 @@ TEST_P(RowOps, RmsNormOverRowsAndOverHeads) {
   for (const auto& [width, size] : {std::pair<size_t, size_t>{1, 1}, {77, 77}, {1024, 1024}, {120, 40}}) {
     for (const float deviation : {1e-4F, 1.0F, 1e6F}) {
       const Value y = g.rms_norm("y", g.input("x", width), {random_floats(random, size), 1e-5F});
-      const auto [actual, expected] =
-          run(y, TestBatch().add(19), {random_floats(random, 19 * width, deviation)});
+      const auto results = run(y, TestBatch().add(19), {random_floats(random, 19 * width, deviation)});
+      if (!results) continue;
+      const auto& [actual, expected, declares] = *results;
       // The root halves the sum's roundings; five more follow it.
       EXPECT_TRUE(within(actual, expected, rounding_bounds(expected, static_cast<double>(size) / 2 + 6)));
     }
@@ -38,14 +44,20 @@ TEST_P(RowOps, RmsNormOverRowsAndOverHeads) {
 }
 
 TEST_P(RowOps, RmsNormDoesNotTurnAnOverflowIntoZeros) {
+  if (open_test_device(GetParam())->info().is_accelerator())
+    GTEST_SKIP() << "only our own kernels promise that";
   const Value y = g.rms_norm("y", g.input("x", 3), {{1, 1, 1}, 1e-5F});
-  const auto [actual, expected] = run(y, TestBatch().add(1), {{1e30F, 1e30F, 1e30F}});
+  const auto results = run(y, TestBatch().add(1), {{1e30F, 1e30F, 1e30F}});
+  if (!results) return;
+  const auto& [actual, expected, declares] = *results;
   EXPECT_TRUE(std::isnan(actual[0]) || actual[0] == expected[0]);
 }
 
 TEST_P(RowOps, RopeAnglesFarIntoTheContext) {
   const Value angles = g.rope_angles("angles", {{1, 0.3F, 1e-3F, 1e-6F, 0}, 1.25F});
-  const auto [actual, expected] = run(angles, TestBatch().add(5).add(5, 1'000'000), {});
+  const auto results = run(angles, TestBatch().add(5).add(5, 1'000'000), {});
+  if (!results) return;
+  const auto& [actual, expected, declares] = *results;
   EXPECT_TRUE(within(actual, expected, rounding_bounds(expected, 4)));
 }
 
@@ -58,9 +70,36 @@ TEST_P(RowOps, RopeInBothStylesOnWholeAndPartHeads) {
                                     random_floats(random, 7 * turned)};
       for (Floats& input : inputs)
         std::ranges::transform(input, input.begin(), [](float v) { return std::sin(v); });
-      const auto [actual, expected] = run(y, TestBatch().add(7), inputs);
+      const auto results = run(y, TestBatch().add(7), inputs);
+      if (!results) continue;
+      const auto& [actual, expected, declares] = *results;
       // Two products of at most 1, and their sum of at most 2 on each side.
       EXPECT_TRUE(within(actual, expected, std::vector(expected.size(), 6 * kEpsilon)));
+    }
+  }
+}
+
+TEST_P(RowOps, RopeByPositionsWithAnyFrequencies) {
+  constexpr size_t kTokens = 7;
+  constexpr size_t kFirstPosition = 3000;
+  constexpr float kMagnitude = 1.25F;
+  for (const bool interleaved : {false, true}) {
+    for (const auto& [head_dim, turned] : {std::pair<size_t, size_t>{64, 64}, {128, 32}}) {
+      Floats frequencies = {0};
+      while (frequencies.size() < turned / 2) frequencies.push_back(std::pow(0.7F, random() % 30));
+      const Value x = g.input("x", 3 * head_dim);
+      const Value y =
+          g.rope("y", x, g.rope_angles("angles", {frequencies, kMagnitude}), {head_dim, interleaved});
+      Floats input = random_floats(random, kTokens * 3 * head_dim);
+      std::ranges::transform(input, input.begin(), [](float v) { return std::sin(v); });
+      const auto results = run(y, TestBatch().add(2).add(kTokens - 2, kFirstPosition), {input});
+      if (!results) continue;
+      const auto& [actual, expected, declares] = *results;
+      // As above, after four roundings of each angle's sine. An angle that is not worked out as ours is, is
+      // off by a few roundings of its own size.
+      const double angle = declares.inputs == Precision::kF32 ? 0 : 4 * kEpsilon * (kFirstPosition + kTokens);
+      const double bound = kMagnitude * (6 * kEpsilon + 2 * (4 * unit(declares.inputs) + angle));
+      EXPECT_TRUE(within(actual, expected, std::vector(expected.size(), bound)));
     }
   }
 }
@@ -70,9 +109,17 @@ TEST_P(RowOps, SwiGluOverTheWholeRangeOfGates) {
   for (int i = -8000; i <= 8000; i += 7) gates.push_back(static_cast<float>(i) / 100);
   const Value gate = g.input("gate", gates.size());
   const Value y = g.swiglu("y", gate, g.input("up", gates.size()));
-  const auto [actual, expected] = run(y, TestBatch().add(1), {gates, random_floats(random, gates.size())});
-  EXPECT_TRUE(
-      within(actual, expected, rounding_bounds(expected, 10)));  // 6 for exp, 3 after it, 1 in the reference
+  const Floats ups = random_floats(random, gates.size());
+  const auto results = run(y, TestBatch().add(1), {gates, ups});
+  if (!results) return;
+  const auto& [actual, expected, declares] = *results;
+  std::vector<double> bounds = rounding_bounds(expected, 10);  // 6 for exp, 3 after it, 1 in the reference
+  if (open_test_device(GetParam())->info().is_accelerator()) {
+    // Its sigmoid is good to a few roundings of 1, not of the sigmoid's own size.
+    for (size_t i = 0; i < bounds.size(); ++i)
+      bounds[i] += 4 * unit(declares.inputs) * std::abs(gates[i] * ups[i]);
+  }
+  EXPECT_TRUE(within(actual, expected, bounds));
 }
 
 TEST_P(RowOps, AddAndSelectAreExact) {
@@ -80,8 +127,9 @@ TEST_P(RowOps, AddAndSelectAreExact) {
   const Value y = g.select_outputs("y", g.add("sum", a, g.input("b", 37)));
   TestBatch batch = TestBatch().add(300);
   batch.output_rows = {0, 17, 299};
-  const auto [actual, expected] =
-      run(y, batch, {random_floats(random, 300 * 37), random_floats(random, 300 * 37)});
+  const auto results = run(y, batch, {random_floats(random, 300 * 37), random_floats(random, 300 * 37)});
+  if (!results) return;
+  const auto& [actual, expected, declares] = *results;
   EXPECT_EQ(actual.size(), 3 * 37);
   EXPECT_EQ(actual, expected);
 }
