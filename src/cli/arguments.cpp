@@ -47,6 +47,7 @@ class Parser {
     add_score();
     add_bench();
     add_profile();
+    add_verify();
     add_devices();
     add_pull();
     add_list();
@@ -203,6 +204,19 @@ class Parser {
     });
   }
 
+  void add_verify() {
+    CLI::App& command = add_command("verify", "Check that a device computes a model rightly");
+    declare_model(command, verify_.options);
+    command.add_flag("--short", verify_.is_short, "Try a few nodes of each kind, as a first run does");
+    command
+        .add_option("--case-dir", verify_.case_folder,
+                    "Where cases for the vendor go; by default with the profiles")
+        ->type_name("FOLDER");
+    declare_loading(command, verify_.options);
+    command.footer("Later runs keep faulty nodes on the CPU. The exit status is 3 if there are any.");
+    command.callback([this] { result_.command = verify_; });
+  }
+
   void add_devices() {
     add_command("devices", "Show the devices that can run a model").callback([this] {
       result_.command = DevicesCommand{};
@@ -249,6 +263,7 @@ class Parser {
   ScoreCommand score_;
   BenchCommand bench_;
   ProfileCommand profile_;
+  VerifyCommand verify_;
   PullCommand pull_;
   RemoveCommand remove_;
 };

@@ -98,11 +98,17 @@ struct ProfileCommand {
   std::optional<std::string> trace_file;
 };
 
+struct VerifyCommand {
+  LLMOptions options;
+  bool is_short = false;
+  std::string case_folder;  // empty for the default
+};
+
 struct DevicesCommand {};
 
-using Command =
-    std::variant<PrintText, InferCommand, RunCommand, ServeCommand, TokenizeCommand, ScoreCommand,
-                 BenchCommand, ProfileCommand, DevicesCommand, PullCommand, ListCommand, RemoveCommand>;
+using Command = std::variant<PrintText, InferCommand, RunCommand, ServeCommand, TokenizeCommand, ScoreCommand,
+                             BenchCommand, ProfileCommand, VerifyCommand, DevicesCommand, PullCommand,
+                             ListCommand, RemoveCommand>;
 
 struct Arguments {
   CommonOptions common;

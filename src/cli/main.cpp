@@ -10,20 +10,31 @@
 #include "cli/run_command.h"
 #include "cli/serve_command.h"
 #include "cli/store_commands.h"
+#include "cli/verify_command.h"
 
 namespace triga::cli {
 namespace {
 
-enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kMismatch = 3 };
 
 void run(const PrintText& command, const CommonOptions&) { print(command.text); }
+
+template <class AnyCommand>
+ExitStatus status_of(const AnyCommand& command, const CommonOptions& options) {
+  run(command, options);
+  return kDone;
+}
+
+ExitStatus status_of(const VerifyCommand& command, const CommonOptions& options) {
+  return verify_devices(command, options) ? kDone : kMismatch;
+}
 
 ExitStatus run_program(int argc, const char* const* argv) {
   try {
     const Arguments arguments = parse_arguments(argc, argv);
     send_log_to_standard_error(arguments.common.log_level);
-    std::visit([&](const auto& command) { run(command, arguments.common); }, arguments.command);
-    return kDone;
+    return std::visit([&](const auto& command) { return status_of(command, arguments.common); },
+                      arguments.command);
   } catch (const UsageError& error) {
     print_error(error.what());
     return kWrongUsage;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace triga::cli {
+
+// Gives whether every device passed.
+[[nodiscard]] bool verify_devices(const VerifyCommand& command, const CommonOptions& options);
+
+}  // namespace triga::cli

@@ -1,0 +1,96 @@
+// A check works on a few short sequences. A token's values do not depend on its batch, so they are worked out
+// once, and every step that is tried is made of those tokens, some of them many times over.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/batch.h"
+
+namespace triga::verify {
+
+struct Matrix {
+  Matrix(size_t rows, size_t row_width, float fill = 0) : width(row_width), values(rows * row_width, fill) {}
+
+  size_t rows() const { return values.size() / width; }
+  std::span<float> row(size_t index) { return std::span(values).subspan(index * width, width); }
+  std::span<const float> row(size_t index) const { return std::span(values).subspan(index * width, width); }
+  Matrix pick(std::span<const size_t> picked_rows) const;
+
+  size_t width;
+  std::vector<float> values;
+};
+
+// By node, with a row for each token. Null for a value that is not held.
+using NodeValues = std::vector<std::shared_ptr<const Matrix>>;
+
+// The positions [first, first + rows) of a sequence, after all those before them.
+struct Piece {
+  size_t sequence = 0;
+  size_t first = 0;
+  size_t rows = 0;
+};
+
+// Each piece is a sequence of its own to the device.
+struct Step {
+  std::vector<Piece> pieces;
+
+  size_t rows() const;
+  std::string describe() const;  // such as "33 rows in 3 sequences"
+};
+
+struct Activations {
+  // Two sequences of fixed tokens, and no values yet.
+  static Activations sample_for(const Graph& graph);
+
+  size_t tokens() const { return token_ids.size(); }
+  size_t first_token(size_t sequence) const;
+  const Matrix& operator[](Value value) const { return *values[value.node]; }
+  void set(Value value, Matrix matrix);
+
+  // Lets go of the values that neither `node` nor a later one makes or reads, and of their weights' pages.
+  void drop_before(const Graph& graph, size_t node);
+
+  Step every_token() const;
+  Step token_alone(size_t token) const;
+  // The sequences in turn, some of them after a past.
+  Step step_of(size_t rows) const;
+
+  // One sequence of that length, with the inputs of this node: each row is a blend of two real ones.
+  Activations stretched(const Node& node, size_t length) const;
+
+  std::vector<size_t> lengths;     // by sequence
+  std::vector<TokenId> token_ids;  // one sequence after another
+  NodeValues values;
+};
+
+// A step as a device sees it, in scattered KV blocks.
+class StepBatch {
+ public:
+  // Every `output_stride`th row is an output, and so is the last.
+  StepBatch(const Activations& activations, const Step& step, size_t block_tokens, size_t output_stride = 1);
+  StepBatch(const StepBatch&) = delete;  // its sequences refer to its blocks
+  StepBatch& operator=(const StepBatch&) = delete;
+
+  Batch batch() const { return {token_ids_, positions_, sequences_, output_rows_}; }
+  size_t blocks() const { return blocks_.size() + 1; }
+
+  // For each row of such a value, its token in the activations.
+  std::span<const size_t> tokens(Rows rows) const { return rows == Rows::kTokens ? tokens_ : output_tokens_; }
+  // Likewise for what a sequence of the batch has cached.
+  std::vector<size_t> past_tokens(const BatchSequence& sequence) const;
+
+ private:
+  std::vector<size_t> tokens_;
+  std::vector<size_t> output_tokens_;
+  std::vector<TokenId> token_ids_;
+  std::vector<uint32_t> positions_;
+  std::vector<uint32_t> output_rows_;
+  std::vector<uint32_t> blocks_;
+  std::vector<BatchSequence> sequences_;
+};
+
+}  // namespace triga::verify

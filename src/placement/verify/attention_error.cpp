@@ -1,0 +1,115 @@
+#include "placement/verify/attention_error.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "placement/verify/rounding.h"
+
+namespace triga::verify {
+namespace {
+
+// Twice: the reference rounds too, and may not round the same way.
+void add_cache_rounding(Uncertain& cached, DType dtype) {
+  const Precision precision = dtype == DType::kF32   ? Precision::kF32
+                              : dtype == DType::kF16 ? Precision::kF16
+                                                     : Precision::kInt8Blocks;
+  for (size_t t = 0; t < cached.value.rows(); ++t) {
+    add_rounding(cached.value.row(t), precision, cached.variance.row(t));
+    add_rounding(cached.value.row(t), precision, cached.variance.row(t));
+  }
+}
+
+struct Attention {
+  const op::PagedAttention& op;
+  const Uncertain& queries;
+  const Uncertain& keys;
+  const Uncertain& values;
+  const Arithmetic& arithmetic;
+
+  // For one head of the token, which sees the tokens from `first` to itself.
+  void add_variance(size_t first, size_t token, size_t head, std::span<float> out) const {
+    const size_t size = op.head_dim;
+    const size_t seen = token + 1 - first;
+    const size_t column = head / (op.heads / op.kv_heads) * size;
+    const float* q = &queries.value.row(token)[head * size];
+    const float* of_q = &queries.variance.row(token)[head * size];
+    const auto cached = [&](const Matrix& matrix, size_t j) { return &matrix.row(first + j)[column]; };
+    const float rounding = relative_variance(arithmetic.sums);
+    const float per_term = rounding + summing_variance(arithmetic.sums, size) / 2;
+
+    std::vector<float> shares(seen);
+    std::vector<float> of_scores(seen);  // what is independent from key to key
+    for (size_t j = 0; j < seen; ++j) {
+      const float* k = cached(keys.value, j);
+      const float* of_k = cached(keys.variance, j);
+      float score = 0;
+      float variance = 0;
+      for (size_t i = 0; i < size; ++i) {
+        score += q[i] * k[i];
+        variance += square(q[i]) * (of_k[i] + per_term * square(k[i]));
+      }
+      shares[j] = score * op.scale;
+      of_scores[j] = square(op.scale) * (variance + per_term * square(score)) + rounding;
+    }
+    const float highest = std::ranges::max(shares);
+    float total = 0;
+    for (float& share : shares) total += share = std::exp(std::max(share - highest, -30.0F));
+
+    std::vector<float> mean_key(size);
+    std::vector<float> result(size);
+    for (size_t j = 0; j < seen; ++j) {
+      shares[j] /= total;
+      const float* k = cached(keys.value, j);
+      const float* v = cached(values.value, j);
+      for (size_t i = 0; i < size; ++i) mean_key[i] += shares[j] * k[i];
+      for (size_t i = 0; i < size; ++i) result[i] += shares[j] * v[i];
+    }
+
+    // The query's error moves every score at once, so its effect is bounded by Cauchy-Schwarz: the spread of
+    // those moves times the spread of the values.
+    float query_moves = 0;
+    std::vector<float> spread(size);
+    std::vector<float> of_shares(seen);
+    add_rounding(shares, std::min(arithmetic.inputs, Precision::kBF16), of_shares);
+    const float summing = rounding + summing_variance(arithmetic.sums, seen);
+    for (size_t j = 0; j < seen; ++j) {
+      const float* k = cached(keys.value, j);
+      const float* v = cached(values.value, j);
+      const float* of_v = cached(values.variance, j);
+      const float share = shares[j];
+      for (size_t i = 0; i < size; ++i) query_moves += share * of_q[i] * square(k[i] - mean_key[i]);
+      for (size_t i = 0; i < size; ++i) {
+        const float distance = square(v[i] - result[i]);
+        spread[i] += share * distance;
+        out[i] += square(share) * (distance * of_scores[j] + of_v[i]) +
+                  square(v[i]) * (of_shares[j] + share * summing);
+      }
+    }
+    for (size_t i = 0; i < size; ++i) out[i] += square(op.scale) * query_moves * spread[i];
+  }
+};
+
+}  // namespace
+
+Matrix attention_variance(const op::PagedAttention& op, const Uncertain& queries, Uncertain keys,
+                          Uncertain values, std::span<const size_t> lengths, const Arithmetic& arithmetic,
+                          Oracle& oracle) {
+  add_cache_rounding(keys, oracle.kv_format().dtype);
+  add_cache_rounding(values, oracle.kv_format().dtype);
+  const Attention attention{op, queries, keys, values, arithmetic};
+  Matrix out(queries.value.rows(), queries.value.width);
+  size_t start = 0;
+  for (const size_t length : lengths) {
+    oracle.pool().parallel_for(length, [&](size_t position, size_t) {
+      const size_t token = start + position;
+      const size_t first = op.window != 0 && position >= op.window ? token + 1 - op.window : start;
+      for (size_t head = 0; head < op.heads; ++head)
+        attention.add_variance(first, token, head, out.row(token).subspan(head * op.head_dim, op.head_dim));
+    });
+    start += length;
+  }
+  return out;
+}
+
+}  // namespace triga::verify

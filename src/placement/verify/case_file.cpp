@@ -1,0 +1,208 @@
+#include "placement/verify/case_file.h"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "base/quantize.h"
+#include "placement/profile_json.h"
+#include "placement/verify/check_log.h"
+#include "platform/file_stream.h"
+
+namespace triga::verify {
+namespace {
+
+// A larger matrix is only named: the vendor can take it from the model.
+constexpr size_t kMaxCaseWeights = size_t{4} << 20;
+
+class Safetensors {
+ public:
+  template <class T>
+  void add(const std::string& name, std::string_view dtype, const Shape& shape, std::span<const T> values) {
+    if (header_.contains(name)) return;
+    header_[name] = {{"dtype", dtype},
+                     {"shape", shape},
+                     {"data_offsets", {data_.size(), data_.size() + values.size_bytes()}}};
+    data_.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  }
+
+  void add(const std::string& name, const Matrix& matrix) {
+    add<float>(name, "F32", {matrix.rows(), matrix.width}, matrix.values);
+  }
+
+  void add(const std::string& name, const std::vector<float>& values) {
+    if (!values.empty()) add<float>(name, "F32", {values.size()}, values);
+  }
+
+  std::string bytes() const {
+    std::string header = dump_json(header_);
+    header.resize(round_up(header.size(), 8), ' ');
+    const uint64_t size = header.size();
+    return std::string(reinterpret_cast<const char*>(&size), sizeof size) + header + data_;
+  }
+
+ private:
+  Json header_ = Json::object();
+  std::string data_;
+};
+
+std::string_view name(Precision precision) {
+  constexpr std::array kNames = {"f32", "f16", "bf16", "int8_blocks", "int8_rows"};
+  return kNames.at(static_cast<size_t>(precision));
+}
+
+// Each gives the op's parameters, and adds its tensors.
+struct OpWriter {
+  const Node& node;
+  const Activations& activations;
+  const StepBatch& step;
+  Safetensors& tensors;
+
+  Json add_weight(const Weight& weight, const std::vector<size_t>& rows) const {
+    Json described = {
+        {"tensor", weight.stored.name}, {"format", name(weight.dtype)}, {"shape", weight.stored.shape}};
+    if (rows.size() * weight.columns() > kMaxCaseWeights) return described;
+    Matrix values(rows.size(), weight.columns());
+    std::vector<std::byte> stored;
+    std::vector<std::byte> scratch;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const std::span<const std::byte> row = weight.read(rows[i], 1, scratch);
+      dequantize(weight.dtype, row.data(), values.row(i));
+      stored.insert(stored.end(), row.begin(), row.end());
+    }
+    tensors.add(node.name + ".weight", values);
+    tensors.add<std::byte>(node.name + ".stored", "U8", {rows.size(), stored.size() / rows.size()}, stored);
+    return described;
+  }
+
+  Json operator()(const op::Embed& op) const {
+    const std::span<const TokenId> ids = step.batch().token_ids;
+    return add_weight(op.table, {ids.begin(), ids.end()});
+  }
+
+  Json operator()(const op::Linear& op) const {
+    std::vector<size_t> rows(op.weight.rows());
+    std::iota(rows.begin(), rows.end(), 0);
+    tensors.add(node.name + ".bias", op.bias);
+    return add_weight(op.weight, rows);
+  }
+
+  Json operator()(const op::RmsNorm& op) const {
+    tensors.add(node.name + ".scale", op.scale);
+    return {{"epsilon", op.epsilon}};
+  }
+
+  Json operator()(const op::RopeAngles& op) const {
+    tensors.add(node.name + ".frequencies", op.frequencies);
+    return {{"magnitude", op.magnitude}};
+  }
+
+  Json operator()(const op::Rope& op) const {
+    return {{"head_dim", op.head_dim}, {"interleaved", op.interleaved}};
+  }
+
+  Json operator()(const op::PagedAttention& op) const {
+    const Batch batch = step.batch();
+    std::vector<size_t> past;
+    for (const BatchSequence& sequence : batch.sequences)
+      std::ranges::copy(step.past_tokens(sequence), std::back_inserter(past));
+    tensors.add(node.name + ".past_keys", activations[node.inputs[1]].pick(past));
+    tensors.add(node.name + ".past_values", activations[node.inputs[2]].pick(past));
+    return {{"heads", op.heads},
+            {"kv_heads", op.kv_heads},
+            {"head_dim", op.head_dim},
+            {"window", op.window},
+            {"scale", op.scale}};
+  }
+
+  Json operator()(const op::Input&) const { return Json::object(); }
+  Json operator()(const op::SwiGlu&) const { return Json::object(); }
+  Json operator()(const op::Add&) const { return Json::object(); }
+  Json operator()(const op::SelectOutputs&) const { return Json::object(); }
+};
+
+Json add_node(Trial& trial, Value value, const StepBatch& step, const Results& results,
+              Safetensors& tensors) {
+  const Graph& graph = trial.graph();
+  const Node& node = graph[value];
+  const auto rows_of = [&](Value of) { return trial.activations()[of].pick(step.tokens(graph[of].rows)); };
+  Json inputs = Json::array();
+  for (const Value input : node.inputs) {
+    inputs.push_back(graph[input].name);
+    if (!trial.nodes().contains(input.node)) tensors.add(graph[input].name, rows_of(input));
+  }
+  Matrix deviation = trial.variances(step)[value.node]->pick(step.tokens(node.rows));
+  for (float& variance : deviation.values)
+    variance = std::isfinite(variance) ? std::sqrt(variance) : INFINITY;
+  tensors.add(node.name + ".expected", rows_of(value));
+  tensors.add(node.name + ".deviation", deviation);
+  if (results.contains(value.node)) tensors.add(node.name + ".actual", results.at(value.node));
+
+  const Arithmetic declared =
+      trial.bench().device.arithmetic(node, {deviation.rows(), trial.bench().oracle.kv_format()});
+  return {{"name", node.name},
+          {"op", node.op_name()},
+          {"inputs", std::move(inputs)},
+          {"parameters", std::visit(OpWriter{node, trial.activations(), step, tensors}, node.op)},
+          {"arithmetic",
+           {{"inputs", name(declared.inputs)},
+            {"weights", name(declared.weights)},
+            {"sums", name(declared.sums)}}}};
+}
+
+Json describe_batch(const Batch& batch, KvFormat format) {
+  const auto list = [](auto values) { return Json(std::vector(values.begin(), values.end())); };
+  Json sequences = Json::array();
+  for (const BatchSequence& sequence : batch.sequences)
+    sequences.push_back(
+        {{"rows", sequence.rows}, {"past", sequence.cached}, {"blocks", list(sequence.blocks)}});
+  return {{"token_ids", list(batch.token_ids)},     {"positions", list(batch.positions)},
+          {"output_rows", list(batch.output_rows)}, {"sequences", std::move(sequences)},
+          {"kv_format", name(format.dtype)},        {"kv_block_tokens", format.block_tokens}};
+}
+
+}  // namespace
+
+std::filesystem::path write_case(Trial& trial, const Outcome& failure, const Finding& finding,
+                                 const std::filesystem::path& stem) {
+  const StepBatch step = trial.batch_of(failure.step);
+  Safetensors tensors;
+  Json nodes = Json::array();
+  for (size_t node = trial.nodes().begin; node < trial.nodes().end; ++node)
+    nodes.push_back(add_node(trial, {node}, step, failure.results, tensors));
+
+  const std::filesystem::path tensor_file = stem.string() + ".safetensors";
+  std::filesystem::path description_file = stem.string() + ".json";
+  const DeviceInfo& device = trial.bench().device.info();
+  const Json description = {
+      {"about",
+       "Given the inputs in `tensors`, the device should give <node>.expected, to within a few "
+       "<node>.deviation, "
+       "and gave <node>.actual. <node>.weight is <node>.stored, dequantised as GGUF defines."},
+      {"version", 1},
+      {"device", device.id},
+      {"description", device.description},
+      {"driver", device.driver},
+      {"library", device.library},
+      {"op", op_of(trial.graph(), trial.nodes())},
+      {"kind", name(finding.kind)},
+      {"condition", name(finding.condition)},
+      {"detail", finding.detail},
+      {"fused", failure.fused},
+      {"error", failure.verdict.error},
+      {"tolerance", failure.verdict.tolerance()},
+      {"tensors", tensor_file.filename().string()},
+      {"batch", describe_batch(step.batch(), trial.bench().oracle.kv_format())},
+      {"nodes", std::move(nodes)}};
+
+  std::error_code ignored;  // the write then fails, and says why
+  create_directories(stem.parent_path(), ignored);
+  replace_file(tensor_file, tensors.bytes());
+  replace_file(description_file, dump_json(description, 2) + '\n');
+  return description_file;
+}
+
+}  // namespace triga::verify

@@ -1,0 +1,122 @@
+#include "placement/verify/checker.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "placement/device_choice.h"
+#include "placement/verify/examiner.h"
+#include "placement/verify/signature.h"
+#include "placement/verify/whole_output.h"
+
+namespace triga::verify {
+namespace {
+
+// The most weights of one linear that the short check gives the reference.
+constexpr size_t kShortWeights = size_t{2} << 20;
+// The short check tries a signature again where its values have grown by this much, as overflow needs them
+// to.
+constexpr float kGrowth = 8;
+
+float peak_around(const Graph& graph, Value node, const Activations& activations) {
+  float peak = 0;
+  std::vector<Value> values = graph[node].inputs;
+  values.push_back(node);
+  for (const Value value : values) {
+    for (const float x : activations[value].values) peak = std::max(peak, std::abs(x));
+  }
+  return peak;
+}
+
+class Walk {
+ public:
+  Walk(const Bench& bench, Device& host, const Graph& graph, const Settings& settings, const CheckLog& log)
+      : bench_(bench),
+        host_(host),
+        graph_(graph),
+        log_(log),
+        is_full_(settings.depth == ModelCheck::Depth::kFull),
+        activations_(Activations::sample_for(graph)),
+        examiner_(bench, graph, settings, log, activations_, /*exact=*/is_full_) {
+    for (size_t node = 0; node < graph.nodes.size(); ++node) {
+      if (const auto window = window_ending_at(graph, {node}))
+        windows_[log.signature(*window)].push_back(node);
+    }
+  }
+
+  // Gives the graph's result.
+  Matrix run() {
+    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+      bench_.tell(Entered{Stage::kOnHost});
+      activations_.set({node}, compute({node}));
+      visit_node({node});
+      if (const auto window = window_ending_at(graph_, {node})) visit_window(*window);
+      activations_.drop_before(graph_, node - std::min(node, kMaxWindow));
+    }
+    return activations_[graph_.result()];
+  }
+
+ private:
+  // The short check needs real inputs for the few nodes that it tries, but not exact ones.
+  Matrix compute(Value node) const {
+    if (is_full_ || !std::holds_alternative<op::Linear>(graph_[node].op))
+      return bench_.oracle.evaluate(graph_, node, activations_);
+    const KvFormat format = bench_.oracle.kv_format();
+    SegmentRunner runner(host_, graph_, {node.node, node.node + 1}, format);
+    const StepBatch step(activations_, activations_.every_token(), format.block_tokens);
+    return std::move(runner.run(activations_, step)->at(node.node));
+  }
+
+  void visit_node(Value node) {
+    const float peak = peak_around(graph_, node, activations_);
+    const auto [tried, is_first] = peaks_.try_emplace(log_.signature({node.node, node.node + 1}), peak);
+    if (!is_full_ && !is_first && peak <= kGrowth * tried->second) return;
+    tried->second = peak;
+    // A node is cleared of its likes' fault only by all the steps that may have shown it.
+    examiner_.examine_node(node, /*thoroughly=*/is_first || log_.quarantine()[node.node]);
+  }
+
+  // A fault in adding to the residual shows best in the middle layers, where the stream is large.
+  void visit_window(Segment window) {
+    const std::vector<size_t>& ends = windows_.at(log_.signature(window));
+    const bool is_first = window.end - 1 == ends.front();
+    if (is_full_ || is_first || window.end - 1 == ends[ends.size() / 2])
+      examiner_.examine_window(window, is_first);
+  }
+
+  const Bench& bench_;
+  Device& host_;
+  const Graph& graph_;
+  const CheckLog& log_;
+  bool is_full_;
+  Activations activations_;
+  Examiner examiner_;
+  // By signature.
+  std::map<std::vector<size_t>, float> peaks_;                  // where it was last tried
+  std::map<std::vector<size_t>, std::vector<size_t>> windows_;  // the last node of each
+};
+
+}  // namespace
+
+void check_device(Device& device, const Graph& graph, const Settings& settings, CheckLog so_far,
+                  const Listener& listener) {
+  const Listener tell = [&](const Event& event) {
+    so_far.add(event);
+    listener(event);
+  };
+  const bool is_full = settings.depth == ModelCheck::Depth::kFull;
+  const std::unique_ptr<Device> host = open_device("CPU", settings.threads);
+  Oracle oracle(settings.kv_format, host->info().threads, is_full ? SIZE_MAX : kShortWeights,
+                [&] { tell(Alive{}); });
+  const Bench bench{device, oracle, tell};
+
+  const Matrix result = Walk(bench, *host, graph, settings, so_far).run();
+  if (is_full) {
+    tell(Entered{Stage::kWholeOutput});
+    check_whole_output(bench, *host, graph, result, so_far);
+  }
+  tell(Entered{Stage::kDone});
+}
+
+}  // namespace triga::verify

@@ -1,0 +1,76 @@
+#include "placement/verify/device_check.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "placement/verify/check_messages.h"
+#include "placement/verify/fingerprint.h"
+
+namespace triga {
+namespace {
+
+// A short check sees too little to lift what a full one has found, so it can only add to that.
+void record(ModelCheck& recorded, const ModelCheck& check) {
+  if (check.depth == ModelCheck::Depth::kFull || recorded.depth == ModelCheck::Depth::kShort) {
+    recorded = check;
+    return;
+  }
+  for (const Fault& fault : check.faults) {
+    const auto covers = [&](const Fault& known) {
+      return std::ranges::count(known.quarantined, fault.node) != 0;
+    };
+    if (std::ranges::none_of(recorded.faults, covers)) recorded.faults.push_back(fault);
+  }
+  if (recorded.unusable.empty()) recorded.unusable = check.unusable;
+}
+
+}  // namespace
+
+std::optional<ModelCheck> recorded_check(const CheckRequest& request, const ProfileFolder& profiles) {
+  const DeviceProfile profile = profiles.read(request.device);
+  const auto found = profile.checks.find(verify::fingerprint(request.graph, request.kv_format.dtype));
+  if (found == profile.checks.end()) return std::nullopt;
+  return found->second;
+}
+
+verify::Report run_check(const CheckRequest& request, const CheckOptions& options,
+                         const ProfileFolder& profiles) {
+  const std::filesystem::path cases =
+      options.case_folder.empty() ? profiles.path() / "cases" : options.case_folder;
+  verify::CheckJob job{
+      request.device.id,
+      request.power_mode,
+      request.source,
+      verify::fingerprint(request.graph, request.kv_format.dtype),
+      {options.depth, request.kv_format, request.step_tokens, options.threads, absolute(cases)}};
+  const auto attempt = [&](const verify::CheckLog& so_far,
+                           const verify::Listener& listener) -> std::optional<verify::Death> {
+    job.so_far.assign(so_far.passes().begin(), so_far.passes().end());
+    job.so_far.insert(job.so_far.end(), so_far.findings().begin(), so_far.findings().end());
+    const ProbeOutcome outcome = verify::run_in_child(job, [&](const verify::Event& event) {
+      listener(event);
+      if (options.listener) options.listener(event);
+    });
+    if (outcome.end == ProbeOutcome::End::kDone) return std::nullopt;
+    return verify::Death{outcome.end == ProbeOutcome::End::kHung ? Fault::Kind::kHang : Fault::Kind::kCrash,
+                         outcome.detail};
+  };
+  verify::Report report = verify::supervise(request.graph, options.depth, attempt);
+  if (request.device.is_accelerator()) {
+    profiles.update(request.device,
+                    [&](DeviceProfile& profile) { record(profile.checks[job.fingerprint], report.check); });
+  }
+  return report;
+}
+
+ModelCheck run_short_check(const CheckRequest& request, const ProfileFolder& profiles) {
+  log_info("{} has not run this model before; checking it against the reference", request.device.id);
+  const Stopwatch watch;
+  ModelCheck check = run_check(request, {}, profiles).check;
+  log_info("{} {} its short check, in {:.1f} s", request.device.id,
+           check.faults.empty() && check.unusable.empty() ? "passed" : "finished", watch.seconds());
+  return check;
+}
+
+}  // namespace triga

@@ -1,0 +1,44 @@
+// Checking an accelerator against the reference, on one model. docs/verify.md has the method.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "placement/device_profile.h"
+#include "placement/verify/supervisor.h"
+
+namespace triga {
+
+// All that another process needs to build the same graph.
+struct ModelSource {
+  std::filesystem::path path;  // absolute
+  std::string weight_file;
+  std::optional<DType> weight_dtype;
+};
+
+struct CheckRequest {
+  const DeviceInfo& device;
+  const Graph& graph;
+  const ModelSource& source;
+  KvFormat kv_format;
+  size_t step_tokens = 0;  // the most in a step
+  std::optional<PowerMode> power_mode;
+};
+
+struct CheckOptions {
+  ModelCheck::Depth depth = ModelCheck::Depth::kShort;
+  size_t threads = 0;                 // on the host; 0 is the CPU's default
+  std::filesystem::path case_folder;  // by default "cases", among the profiles
+  verify::Listener listener;          // may be empty
+};
+
+// What the profile has of an earlier check, if anything.
+std::optional<ModelCheck> recorded_check(const CheckRequest& request, const ProfileFolder& profiles);
+
+// Each runs a check in a child process, and records what it finds of an accelerator.
+verify::Report run_check(const CheckRequest& request, const CheckOptions& options,
+                         const ProfileFolder& profiles);
+ModelCheck run_short_check(const CheckRequest& request, const ProfileFolder& profiles);
+
+}  // namespace triga

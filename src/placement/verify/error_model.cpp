@@ -1,0 +1,210 @@
+#include "placement/verify/error_model.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/quantize.h"
+#include "placement/verify/attention_error.h"
+#include "placement/verify/rounding.h"
+
+namespace triga::verify {
+namespace {
+
+// In lanes, which the compiler can keep in vectors.
+float dot(std::span<const float> a, std::span<const float> b) {
+  constexpr size_t kLanes = 16;
+  std::array<float, kLanes> lanes{};
+  size_t i = 0;
+  for (; i + kLanes <= a.size(); i += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) lanes[lane] += a[i + lane] * b[i + lane];
+  }
+  float sum = 0;
+  for (; i < a.size(); ++i) sum += a[i] * b[i];
+  for (const float lane : lanes) sum += lane;
+  return sum;
+}
+
+float sum_of(std::span<const float> values) {
+  float sum = 0;
+  for (const float value : values) sum += value;
+  return sum;
+}
+
+// Each adds to `out` all but the rounding of the result itself.
+struct ErrorModel {
+  const Graph& graph;
+  const Node& node;
+  const Activations& activations;
+  const NodeValues& carried;
+  const Arithmetic& arithmetic;
+  Oracle& oracle;
+  const Matrix& y;
+  Matrix out;
+
+  const Matrix& input(size_t index) const { return activations[node.inputs[index]]; }
+
+  Matrix input_variance(size_t index) const {
+    const Matrix& x = input(index);
+    const auto& inherited = carried[node.inputs[index].node];
+    Matrix variance = inherited ? *inherited : Matrix(x.rows(), x.width);
+    for (size_t t = 0; t < x.rows(); ++t) add_rounding(x.row(t), arithmetic.inputs, variance.row(t));
+    return variance;
+  }
+
+  // An angle is a product in f32, so its error grows with it.
+  void add_angle_error(const op::RopeAngles& op, Matrix& variance) const {
+    for (size_t sequence = 0, t = 0; sequence < activations.lengths.size(); ++sequence) {
+      for (size_t position = 0; position < activations.lengths[sequence]; ++position, ++t) {
+        for (size_t i = 0; i < variance.width; ++i) {
+          const float angle = static_cast<float>(position) * op.frequencies[i % op.frequencies.size()];
+          variance.row(t)[i] += square(op.magnitude) * (square(angle) * relative_variance(Precision::kF32) +
+                                                        relative_variance(arithmetic.sums));
+        }
+      }
+    }
+  }
+
+  void operator()(const op::Input&) const { TRIGA_CHECK(false); }
+
+  // A format with offsets dequantises by a difference, whose error goes with the row and not with the value.
+  void operator()(const op::Embed&) {
+    for (size_t t = 0; t < y.rows(); ++t) {
+      const float mean_square = dot(y.row(t), y.row(t)) / static_cast<float>(y.width);
+      std::ranges::fill(out.row(t), mean_square * relative_variance(arithmetic.weights));
+      add_rounding(y.row(t), arithmetic.weights, out.row(t));
+    }
+  }
+
+  void operator()(const op::Linear& op) {
+    const Matrix& x = input(0);
+    const size_t group = int8_group(arithmetic.weights, x.width);
+    const size_t groups = group == 0 ? 1 : ceil_div(x.width, group);
+    const auto part = [&](std::span<const float> row, size_t index) {
+      return row.subspan(index * group, std::min(group, row.size() - index * group));
+    };
+    // A partial sum's mean square is at most about half of that of the terms and of the result together.
+    const float summing = summing_variance(arithmetic.sums, x.width) / 2;
+    const float per_term =
+        relative_variance(arithmetic.weights) + relative_variance(arithmetic.sums) + summing;
+
+    Matrix per_weight = input_variance(0);  // for each unit of a weight's square
+    Matrix energies(x.rows(), groups);      // of the inputs that meet each group of int8 weights
+    std::vector<float> per_result(x.rows(), summing);
+    for (size_t t = 0; t < x.rows(); ++t) {
+      for (size_t i = 0; i < x.width; ++i) per_weight.row(t)[i] += per_term * square(x.row(t)[i]);
+      for (size_t i = 0; i < groups; ++i) energies.row(t)[i] = dot(part(x.row(t), i), part(x.row(t), i));
+      // An error that is carried in may be one of scale, as a norm's is, and that passes straight through.
+      const auto& inherited = carried[node.inputs[0].node];
+      if (const float energy = dot(x.row(t), x.row(t)); inherited && energy > 0)
+        per_result[t] += sum_of(inherited->row(t)) / energy;
+    }
+
+    std::ranges::fill(out.values, INFINITY);
+    oracle.for_sampled_rows(op.weight, [&](size_t first, size_t count) {
+      std::vector<std::byte> scratch;
+      std::vector<float> weights(x.width);
+      std::vector<float> steps(groups);
+      for (size_t column = first; column < first + count; ++column) {
+        dequantize(op.weight.dtype, op.weight.read(column, 1, scratch).data(), weights);
+        for (size_t i = 0; i < groups; ++i) steps[i] = int8_variance(part(weights, i));
+        for (float& weight : weights) weight *= weight;
+        const float bias = op.bias.empty() ? 0 : op.bias[column];
+        const float of_bias = square(bias) * (relative_variance(arithmetic.inputs) + per_term);
+        for (size_t t = 0; t < x.rows(); ++t) {
+          out.row(t)[column] = dot(weights, per_weight.row(t)) +
+                               (group == 0 ? 0 : dot(steps, energies.row(t))) +
+                               per_result[t] * square(y.row(t)[column] - bias) + of_bias;
+        }
+      }
+    });
+  }
+
+  void operator()(const op::RmsNorm& op) {
+    const Matrix variance = input_variance(0);
+    const size_t size = op.scale.size();
+    const float own = relative_variance(arithmetic.weights) + relative_variance(arithmetic.sums) +
+                      summing_variance(arithmetic.sums, size) / 4;
+    for (size_t at = 0; at < y.values.size(); at += size) {
+      const auto x = std::span(input(0).values).subspan(at, size);
+      const double total = dot(x, x) + static_cast<double>(size) * op.epsilon;
+      double of_scale = 0;
+      for (size_t i = 0; i < size; ++i) of_scale += square(x[i]) / total * variance.values[at + i] / total;
+      for (size_t i = 0; i < size; ++i) {
+        out.values[at + i] = static_cast<float>(square(op.scale[i]) * variance.values[at + i] * size / total +
+                                                square(y.values[at + i]) * (of_scale + own));
+      }
+    }
+  }
+
+  void operator()(const op::RopeAngles& op) { add_angle_error(op, out); }
+
+  void operator()(const op::Rope& op) {
+    const Matrix variance = input_variance(0);
+    Matrix of_angles = input_variance(1);
+    // The device may work them out for itself.
+    if (const auto* angles = std::get_if<op::RopeAngles>(&graph[node.inputs[1]].op))
+      add_angle_error(*angles, of_angles);
+    out = variance;
+    const size_t pairs = of_angles.width / 2;
+    for (size_t t = 0; t < y.rows(); ++t) {
+      const auto x = input(0).row(t);
+      for (size_t head = 0; head < y.width; head += op.head_dim) {
+        for (size_t i = 0; i < pairs; ++i) {
+          const size_t a = head + (op.interleaved ? 2 * i : i);
+          const size_t b = a + (op.interleaved ? 1 : pairs);
+          const float cos2 = square(input(1).row(t)[i]);
+          const float sin2 = square(input(1).row(t)[pairs + i]);
+          const float turning =
+              (square(x[a]) + square(x[b])) * std::max(of_angles.row(t)[i], of_angles.row(t)[pairs + i]);
+          out.row(t)[a] = cos2 * variance.row(t)[a] + sin2 * variance.row(t)[b] + turning;
+          out.row(t)[b] = cos2 * variance.row(t)[b] + sin2 * variance.row(t)[a] + turning;
+        }
+      }
+    }
+  }
+
+  void operator()(const op::PagedAttention& op) {
+    out = attention_variance(op, {input(0), input_variance(0)}, {input(1), input_variance(1)},
+                             {input(2), input_variance(2)}, activations.lengths, arithmetic, oracle);
+  }
+
+  void operator()(const op::SwiGlu&) {
+    const Matrix of_gate = input_variance(0);
+    const Matrix of_up = input_variance(1);
+    for (size_t i = 0; i < y.values.size(); ++i) {
+      const float gate = input(0).values[i];
+      const float up = input(1).values[i];
+      const float sigmoid = 1 / (1 + std::exp(-gate));
+      // SiLU's steepest slope within two deviations: it bends by at most 1/2, and never passes 1.1.
+      const float slope =
+          std::min(std::abs(sigmoid * (1 + gate * (1 - sigmoid))) + std::sqrt(of_gate.values[i]), 1.1F);
+      out.values[i] = square(slope) * of_gate.values[i] * (square(up) + 4 * of_up.values[i]) +
+                      square(gate * sigmoid) * of_up.values[i] +
+                      square(gate * up) * relative_variance(arithmetic.sums);
+    }
+  }
+
+  void operator()(const op::Add&) {
+    std::ranges::transform(input_variance(0).values, input_variance(1).values, out.values.begin(),
+                           std::plus());
+  }
+
+  void operator()(const op::SelectOutputs&) { out = input_variance(0); }
+};
+
+}  // namespace
+
+Matrix variance_of(const Graph& graph, Value node, const Activations& activations, const NodeValues& carried,
+                   const Arithmetic& arithmetic, Oracle& oracle) {
+  const Matrix& y = activations[node];
+  ErrorModel model{graph,      graph[node], activations, carried,
+                   arithmetic, oracle,      y,           Matrix(y.rows(), y.width)};
+  std::visit(model, graph[node].op);
+  for (size_t t = 0; t < y.rows(); ++t) add_rounding(y.row(t), arithmetic.sums, model.out.row(t));
+  return std::move(model.out);
+}
+
+}  // namespace triga::verify

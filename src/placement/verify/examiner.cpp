@@ -1,0 +1,198 @@
+#include "placement/verify/examiner.h"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "placement/verify/bisection.h"
+#include "placement/verify/case_file.h"
+#include "placement/verify/fingerprint.h"
+#include "placement/verify/small_case.h"
+
+namespace triga::verify {
+namespace {
+
+using Condition = Fault::Condition;
+
+// Back ends change to their matrix-matrix kernels at 32 rows or fewer. One more leaves a tile ragged.
+constexpr size_t kPrefillRows = 33;
+// A record serves later runs too, so a full step is at least the default one.
+constexpr size_t kLeastStepRows = 512;
+constexpr size_t kMostStepRows = 4096;
+// Past the 256 keys to which back ends pad.
+constexpr size_t kLongSequence = 272;
+
+std::string file_name(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  return text;
+}
+
+}  // namespace
+
+std::vector<Step> Examiner::small_steps(bool thoroughly) const {
+  const std::vector<size_t>& lengths = activations_.lengths;
+  std::vector<Step> steps = {activations_.token_alone(lengths[0] - 1)};
+  if (thoroughly) steps.push_back({{{0, lengths[0] / 2, 1}, {1, lengths[1] - 1, 1}, {0, 0, 1}}});
+  steps.push_back(activations_.step_of(kPrefillRows));
+  return steps;
+}
+
+// Asked before the reference does any work for them.
+bool Examiner::is_supported(Segment nodes, std::span<const Step> steps) const {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    for (size_t node = nodes.begin; node < nodes.end; ++node) {
+      if (!bench_.device.supports(graph_, {node}, {step.rows(), settings_.kv_format})) return false;
+    }
+    return true;
+  });
+}
+
+// If the verdict is a death, this is the first chance to write its case.
+bool Examiner::has_verdict(Segment nodes) {
+  const Finding* finding = log_.finding_on(nodes);
+  if (finding == nullptr) return log_.has_passed(nodes);
+  if (finding->kind != Fault::Kind::kWrongResult && finding->case_file.empty()) {
+    Trial trial(bench_, graph_, nodes, activations_, exact_);
+    const Step step = finding->rows == 1 ? small_steps(false)[0] : activations_.step_of(finding->rows);
+    add_case(trial, {step, finding->condition == Condition::kFusion}, *finding);
+  }
+  return true;
+}
+
+void Examiner::run_steps(Trial& trial, std::span<const Step> steps, bool fused, bool passed_unfused,
+                         Progress& progress) const {
+  for (const Step& step : steps) {
+    if (progress.failure) return;
+    Finding suspect{.nodes = trial.nodes(), .detail = "with " + step.describe(), .rows = step.rows()};
+    if (trial.nodes().size() > 1 || passed_unfused) {
+      suspect.condition = Condition::kFusion;
+      suspect.detail = "only when fused, " + suspect.detail;
+    } else if (progress.passed) {
+      suspect.condition = Condition::kShape;
+      suspect.detail += ", but not with " + progress.passed->describe();
+    }
+    bench_.tell(Entered{Stage::kTrial, std::move(suspect)});
+
+    std::optional<Outcome> outcome = trial.run(step, fused);
+    if (!outcome) continue;
+    progress.share = std::max(progress.share.value_or(0), outcome->verdict.share);
+    if (outcome->verdict.failed()) {
+      progress.failure = std::move(outcome);
+    } else {
+      progress.passed = step;
+    }
+  }
+}
+
+// The first `small` steps are run unfused too. If it fails, this tells of the finding.
+bool Examiner::passes(Trial& trial, std::span<const Step> steps, size_t small, Progress& progress,
+                      bool is_long) {
+  run_steps(trial, steps.first(small), /*fused=*/false, /*passed_unfused=*/false, progress);
+  run_steps(trial, steps.first(small), /*fused=*/true, /*passed_unfused=*/true, progress);
+  run_steps(trial, steps.subspan(small), /*fused=*/true, /*passed_unfused=*/false, progress);
+  if (!progress.failure) return true;
+
+  Outcome& failure = *progress.failure;
+  if (const Finding* sibling = log_.finding_like(trial.nodes())) {
+    Finding finding = wrong_result(trial.nodes(), failure, sibling->condition, {});
+    finding.detail = sibling->detail;
+    bench_.tell(finding);
+    return false;
+  }
+  // In case the device dies in bisection.
+  bench_.tell(wrong_result(trial.nodes(), failure, Condition::kAlways, "with " + failure.step.describe()));
+  Finding finding = bisect_node(trial, steps, failure);
+  if (is_long) {
+    if (finding.condition == Condition::kAlways) finding.condition = Condition::kShape;
+    finding.detail += fmt::format(", in a sequence of up to {} tokens but not in a short one", kLongSequence);
+  }
+  bench_.tell(finding);
+  add_case(trial, std::move(failure), std::move(finding));
+  return false;
+}
+
+void Examiner::examine_node(Value value, bool thoroughly) {
+  const Segment nodes{value.node, value.node + 1};
+  const Node& node = graph_[value];
+  const bool is_attention = std::holds_alternative<op::PagedAttention>(node.op);
+  const size_t step_rows = std::clamp(settings_.step_tokens, kLeastStepRows, kMostStepRows);
+  std::vector<Step> steps = small_steps(thoroughly);
+  const size_t small = steps.size();
+  if (thoroughly && !is_attention && node.rows == Rows::kTokens)
+    steps.push_back(activations_.step_of(step_rows));
+  if (has_verdict(nodes) || log_.quarantine(/*fatal_only=*/true)[value.node] || !is_supported(nodes, steps))
+    return;
+
+  Progress progress;
+  Trial trial(bench_, graph_, nodes, activations_, exact_);
+  if (!passes(trial, steps, small, progress, /*is_long=*/false)) return;
+  if (thoroughly && is_attention) {
+    Trial long_trial(bench_, graph_, nodes, activations_.stretched(node, kLongSequence));
+    const Activations& stretched = long_trial.activations();
+    steps = {stretched.token_alone(kLongSequence - 1), stretched.step_of(step_rows)};
+    if (!passes(long_trial, steps, 0, progress, /*is_long=*/true)) return;
+  }
+  if (progress.share) bench_.tell(Passed{nodes, *progress.share});
+}
+
+void Examiner::examine_window(Segment window, bool thoroughly) {
+  const auto is_broken_up = [&] {
+    const std::vector<bool> quarantined = log_.quarantine();
+    for (size_t node = window.begin; node < window.end; ++node) {
+      if (quarantined[node]) return true;
+    }
+    return false;
+  };
+  const std::vector<Step> steps = small_steps(thoroughly);
+  if (has_verdict(window) || is_broken_up() || !is_supported(window, steps)) return;
+
+  Progress progress;
+  auto trial = std::make_unique<Trial>(bench_, graph_, window, activations_, exact_);
+  run_steps(*trial, steps, /*fused=*/true, /*passed_unfused=*/false, progress);
+  if (!progress.failure) {
+    if (progress.share) bench_.tell(Passed{window, *progress.share});
+    return;
+  }
+  // The short check may not have tried these very nodes alone.
+  for (size_t node = window.begin; node < window.end; ++node) examine_node({node}, /*thoroughly=*/false);
+  if (is_broken_up()) return;
+
+  bench_.tell(Entered{Stage::kTrial,
+                      {.nodes = window,
+                       .condition = Condition::kFusion,
+                       .detail = "only when fused",
+                       .rows = progress.failure->step.rows()}});
+  Finding finding = bisect_window(trial, *progress.failure);
+  bench_.tell(finding);
+  bench_.tell(Entered{Stage::kTrial, finding});
+  add_case(*trial, std::move(*progress.failure), std::move(finding));
+}
+
+// One for each cause.
+void Examiner::add_case(Trial& trial, Outcome failure, Finding finding) {
+  const auto has_its_case = [&](const Finding& other) {
+    return !other.case_file.empty() && other.kind == finding.kind && other.condition == finding.condition &&
+           op_of(graph_, other.nodes) == op_of(graph_, finding.nodes);
+  };
+  if (settings_.case_folder.empty() || std::ranges::any_of(log_.findings(), has_its_case)) return;
+
+  const std::filesystem::path stem =
+      settings_.case_folder /
+      file_name(fmt::format("{}-{}-{}-{}", bench_.device.info().id,
+                            fingerprint(graph_, settings_.kv_format.dtype), op_of(graph_, finding.nodes),
+                            graph_.nodes[finding.nodes.end - 1].name));
+  try {
+    finding.case_file = (failure.results.empty() ? write_case(trial, failure, finding, stem)
+                                                 : write_small_case(trial, std::move(failure), finding, stem))
+                            .string();
+    bench_.tell(finding);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kIo && error.kind() != ErrorKind::kNotFound) throw;
+    log_warning("no case for the vendor was written: {}", error.what());
+  }
+}
+
+}  // namespace triga::verify

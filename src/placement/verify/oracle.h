@@ -1,0 +1,39 @@
+// The reference device's values, with linears shared among threads, and only sampled if they are large.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "devices/device.h"
+#include "placement/verify/activations.h"
+#include "platform/thread_pool.h"
+
+namespace triga::verify {
+
+// The rows [first, first + count) of a linear's weight and bias. It shares their bytes.
+op::Linear slice(const op::Linear& linear, size_t first, size_t count);
+
+class Oracle {
+ public:
+  // Of a linear with more than `max_weights`, it reads about that many, in evenly spaced runs of rows.
+  // It calls `pulse` now and then, on the caller's thread.
+  Oracle(KvFormat kv_format, size_t threads, size_t max_weights, std::function<void()> pulse);
+
+  KvFormat kv_format() const { return kv_format_; }
+  ThreadPool& pool() { return pool_; }
+
+  // For every token, from the node's inputs. Columns that are not sampled are 0.
+  Matrix evaluate(const Graph& graph, Value node, const Activations& activations);
+
+  // Calls body(first, count), on several threads, for each run of rows that is sampled.
+  void for_sampled_rows(const Weight& weight, const std::function<void(size_t, size_t)>& body);
+
+ private:
+  KvFormat kv_format_;
+  size_t max_weights_;
+  std::function<void()> pulse_;
+  std::unique_ptr<Device> reference_;
+  ThreadPool pool_;
+};
+
+}  // namespace triga::verify

@@ -1,0 +1,65 @@
+#include "placement/verify/trial.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "placement/verify/error_model.h"
+
+namespace triga::verify {
+
+Trial::Trial(const Bench& bench, const Graph& graph, Segment nodes, Activations activations, bool exact)
+    : bench_(bench),
+      graph_(graph),
+      nodes_(nodes),
+      activations_(std::move(activations)),
+      unfused_(bench.device, graph, nodes, bench.oracle.kv_format(), {.fuse = false}),
+      fused_(bench.device, graph, nodes, bench.oracle.kv_format(), {.fuse = true}) {
+  for (size_t node = nodes.begin; node < nodes.end && !exact; ++node)
+    activations_.set({node}, bench.oracle.evaluate(graph, {node}, activations_));
+}
+
+StepBatch Trial::batch_of(const Step& step) const {
+  const bool selects = std::ranges::any_of(
+      std::span(graph_.nodes).subspan(nodes_.begin, nodes_.size()),
+      [](const Node& node) { return std::holds_alternative<op::SelectOutputs>(node.op); });
+  return {activations_, step, bench_.oracle.kv_format().block_tokens, selects ? 2U : 1U};
+}
+
+const NodeValues& Trial::variances(const StepBatch& step) {
+  std::vector<Arithmetic> declared;
+  for (const Node& node : std::span(graph_.nodes).subspan(nodes_.begin, nodes_.size()))
+    declared.push_back(
+        bench_.device.arithmetic(node, {step.tokens(node.rows).size(), bench_.oracle.kv_format()}));
+  for (const auto& [arithmetic, known] : variances_) {
+    if (arithmetic == declared) return known;
+  }
+  NodeValues carried(graph_.nodes.size());
+  for (size_t node = nodes_.begin; node < nodes_.end; ++node) {
+    carried[node] = std::make_shared<const Matrix>(
+        variance_of(graph_, {node}, activations_, carried, declared[node - nodes_.begin], bench_.oracle));
+  }
+  return variances_.emplace_back(std::move(declared), std::move(carried)).second;
+}
+
+std::optional<Outcome> Trial::run(const Step& step, bool fused) {
+  bench_.tell(Alive{});
+  const StepBatch batch = batch_of(step);
+  std::optional<Results> results;
+  try {
+    results = (fused ? fused_ : unfused_).run(activations_, batch);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kOutOfMemory) throw;
+  }
+  if (!results) return std::nullopt;
+
+  Outcome outcome{step, fused, std::move(*results)};
+  const NodeValues& allowed = variances(batch);
+  for (const auto& [node, actual] : outcome.results) {
+    const Verdict verdict =
+        judge(actual, batch.tokens(graph_.nodes[node].rows), activations_[{node}], *allowed[node]);
+    if (verdict.share >= outcome.verdict.share) outcome.verdict = verdict;
+  }
+  return outcome;
+}
+
+}  // namespace triga::verify

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "placement/verify/events.h"
+#include "placement/verify/oracle.h"
+#include "placement/verify/segment_runner.h"
+#include "placement/verify/verdict.h"
+
+namespace triga::verify {
+
+// What all the trials of a check share.
+struct Bench {
+  Device& device;
+  Oracle& oracle;
+  const Listener& tell;
+};
+
+struct Outcome {
+  Step step;
+  bool fused = false;
+  Results results;
+  Verdict verdict;  // of the worst of them
+};
+
+// Some consecutive nodes on the device, against the reference on the same inputs. The bench and the graph
+// outlive it.
+class Trial {
+ public:
+  // `activations` has what enters. If it is `exact`, its values of these nodes are the reference's already.
+  Trial(const Bench& bench, const Graph& graph, Segment nodes, Activations activations, bool exact = false);
+
+  const Bench& bench() const { return bench_; }
+  const Graph& graph() const { return graph_; }
+  Segment nodes() const { return nodes_; }
+  // With the reference's values of these nodes.
+  const Activations& activations() const { return activations_; }
+
+  StepBatch batch_of(const Step& step) const;
+  // By node, for the arithmetic that the device declares in such a step.
+  const NodeValues& variances(const StepBatch& step);
+
+  // Empty if the device refuses the step, or has no room for it.
+  std::optional<Outcome> run(const Step& step, bool fused);
+
+ private:
+  const Bench& bench_;
+  const Graph& graph_;
+  Segment nodes_;
+  Activations activations_;
+  SegmentRunner unfused_;
+  SegmentRunner fused_;
+  std::vector<std::pair<std::vector<Arithmetic>, NodeValues>> variances_;
+};
+
+}  // namespace triga::verify

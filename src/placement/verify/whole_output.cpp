@@ -1,0 +1,215 @@
+#include "placement/verify/whole_output.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "placement/placed_graph.h"
+#include "placement/verify/error_model.h"
+
+namespace triga::verify {
+namespace {
+
+// Over the error of one run with noise, which is a single draw from a long-tailed spread.
+constexpr double kMargin = 4;
+constexpr size_t kMaxCulprits = 4;
+
+// The largest of any token, relative to its expected row. One that is not finite counts as kNotFinite.
+double worst_error(const Matrix& actual, const Matrix& expected) {
+  constexpr double kNotFinite = 1e9;
+  double worst = 0;
+  for (size_t t = 0; t < expected.rows(); ++t) {
+    double errors = 0;
+    double norm = 0;
+    for (size_t i = 0; i < expected.width; ++i) {
+      const double want = expected.row(t)[i];
+      errors += std::pow(actual.row(t)[i] - want, 2);
+      norm += want * want;
+    }
+    if (std::isfinite(norm) && norm > 0)
+      worst = std::max(worst, std::isfinite(errors) ? std::sqrt(errors / norm) : kNotFinite);
+  }
+  return worst;
+}
+
+// For a device that outlives the placement.
+std::shared_ptr<Device> borrowed(Device& device) { return {std::shared_ptr<Device>(), &device}; }
+
+class WholeModel {
+ public:
+  struct Run {
+    double error = 0;
+    std::vector<size_t> offloaded;
+    std::vector<std::vector<Arithmetic>> arithmetic;  // by node: each that it was run in
+  };
+
+  WholeModel(const Bench& bench, Device& host, const Graph& graph, const Matrix& expected)
+      : bench_(bench),
+        host_(host),
+        graph_(graph),
+        expected_(expected),
+        sample_(Activations::sample_for(graph)) {}
+
+  // On as many layers as the device has room for.
+  Run run(const std::vector<bool>& quarantined) {
+    while (true) {
+      bench_.tell(Alive{});
+      try {
+        PlacedGraph placed(graph_, placement(quarantined));
+        Run result{worst_error(compute(placed), expected_)};
+        describe(placed, result);
+        return result;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kOutOfMemory || layers_ == 0U) throw;
+        layers_ = layers_.value_or(graph_.kv_parts().size()) / 2;
+      }
+    }
+  }
+
+  // Rounding errors are not independent once they have passed through many layers, so they are not summed but
+  // tried: the reference runs with noise of each node's own variance added to its result.
+  double tolerance(const std::vector<std::vector<Arithmetic>>& arithmetic) const {
+    Activations noisy = sample_;
+    const NodeValues none(graph_.nodes.size());
+    std::mt19937 random(1);
+    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+      bench_.tell(Alive{});
+      noisy.set({node}, bench_.oracle.evaluate(graph_, {node}, noisy));
+      Matrix value = noisy[{node}];
+      std::vector<float> variances(value.values.size());
+      for (const Arithmetic& each : arithmetic[node]) {
+        std::ranges::transform(variances,
+                               variance_of(graph_, {node}, noisy, none, each, bench_.oracle).values,
+                               variances.begin(), [](float a, float b) { return std::max(a, b); });
+      }
+      for (size_t i = 0; i < variances.size(); ++i)
+        value.values[i] += (random() % 2 == 0 ? 1 : -1) * std::sqrt(variances[i]);
+      noisy.set({node}, std::move(value));
+      noisy.drop_before(graph_, node);
+    }
+    // Past 1 the output may as well be anything, but it must still be finite.
+    return kMargin * std::min(worst_error(noisy[graph_.result()], expected_), 1.0);
+  }
+
+  // The offloaded node with which the output goes wrong, as they are let on to the device in order.
+  std::optional<size_t> bisect(const std::vector<bool>& quarantined, Run failure) {
+    // Any of them may now be on the host, whose arithmetic can be the coarser.
+    for (const size_t node : failure.offloaded) add_arithmetic(failure, host_, node, sample_.tokens());
+    const double allowed = tolerance(failure.arithmetic);
+    if (failure.error <= allowed || failure.offloaded.empty()) return std::nullopt;
+
+    size_t right = 0;  // how many of them may be on the device
+    for (size_t wrong = failure.offloaded.size(); wrong - right > 1;) {
+      const size_t middle = (right + wrong) / 2;
+      std::vector<bool> withheld = quarantined;
+      for (const size_t node : std::span(failure.offloaded).subspan(middle)) withheld[node] = true;
+      (run(withheld).error <= allowed ? right : wrong) = middle;
+    }
+    return failure.offloaded[right];
+  }
+
+ private:
+  Placement placement(const std::vector<bool>& quarantined) const {
+    Placement result{
+        .offload_layers = layers_,
+        .kv_format = bench_.oracle.kv_format(),
+        .step_tokens = sample_.tokens(),
+        .context_tokens = blocks_each() * sample_.lengths.size() * bench_.oracle.kv_format().block_tokens};
+    if (bench_.device.info().is_accelerator()) result.devices.push_back({borrowed(host_)});
+    result.devices.push_back({borrowed(bench_.device)});
+    for (size_t node = 0; node < quarantined.size(); ++node) {
+      if (quarantined[node]) result.devices.back().quarantined.insert(graph_.nodes[node].name);
+    }
+    return result;
+  }
+
+  size_t blocks_each() const {
+    return ceil_div(std::ranges::max(sample_.lengths), bench_.oracle.kv_format().block_tokens);
+  }
+
+  // One prefill of all but each sequence's last token, and then a decode step for each of those.
+  Matrix compute(PlacedGraph& placed) const {
+    std::vector<Step> steps(1);
+    for (size_t sequence = 0; sequence < sample_.lengths.size(); ++sequence) {
+      steps[0].pieces.push_back({sequence, 0, sample_.lengths[sequence] - 1});
+      steps.push_back({{{sequence, sample_.lengths[sequence] - 1, 1}}});
+    }
+    std::vector<uint32_t> blocks(blocks_each() * sample_.lengths.size());
+    std::iota(blocks.rbegin(), blocks.rend(), 0);
+    const KvFormat format = bench_.oracle.kv_format();
+    const std::unique_ptr<PlacedKv> kv = placed.make_kv(format, blocks.size());
+    StepWorkspace workspace = placed.make_workspace(sample_.tokens());
+
+    Matrix output(sample_.tokens(), expected_.width);
+    for (const Step& step : steps) {
+      bench_.tell(Alive{});
+      const StepBatch rows(sample_, step, format.block_tokens);
+      Batch batch = rows.batch();
+      // A sequence keeps its blocks from step to step.
+      std::vector<BatchSequence> sequences(batch.sequences.begin(), batch.sequences.end());
+      for (size_t i = 0; i < sequences.size(); ++i)
+        sequences[i].blocks =
+            std::span(blocks).subspan(step.pieces[i].sequence * blocks_each(), sequences[i].blocks.size());
+      batch.sequences = sequences;
+      Matrix result(step.rows(), output.width, NAN);
+      placed.run(batch, workspace, *kv, result.values.data());
+      for (size_t i = 0; i < result.rows(); ++i)
+        std::ranges::copy(result.row(i), output.row(rows.tokens(Rows::kTokens)[i]).begin());
+    }
+    return output;
+  }
+
+  void add_arithmetic(Run& run, const Device& device, size_t node, size_t rows) const {
+    const Arithmetic declared = device.arithmetic(graph_.nodes[node], {rows, bench_.oracle.kv_format()});
+    if (std::ranges::count(run.arithmetic[node], declared) == 0) run.arithmetic[node].push_back(declared);
+  }
+
+  void describe(const PlacedGraph& placed, Run& run) const {
+    run.arithmetic.resize(graph_.nodes.size());
+    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+      bool is_offloaded = false;
+      for (const size_t rows : {size_t{1}, sample_.tokens() - sample_.lengths.size()}) {
+        const size_t device =
+            placed.route(rows >= placed.prefill_rows() ? kPrefill : kDecode).assignment()[node].device;
+        add_arithmetic(run, *placed.placement().devices[device].device, node, rows);
+        is_offloaded |= device != kHost;
+      }
+      if (is_offloaded) run.offloaded.push_back(node);
+    }
+  }
+
+  const Bench& bench_;
+  Device& host_;
+  const Graph& graph_;
+  const Matrix& expected_;
+  Activations sample_;
+  std::optional<size_t> layers_;
+};
+
+}  // namespace
+
+void check_whole_output(const Bench& bench, Device& host, const Graph& graph, const Matrix& expected,
+                        const CheckLog& log) {
+  WholeModel model(bench, host, graph, expected);
+  for (size_t culprits = 0;; ++culprits) {
+    const std::vector<bool> quarantined = log.quarantine();
+    const WholeModel::Run run = model.run(quarantined);
+    const OutputCompared output{run.error, model.tolerance(run.arithmetic)};
+    bench.tell(output);
+    if (output.passed() || culprits == kMaxCulprits) return;
+
+    const std::optional<size_t> culprit = model.bisect(quarantined, run);
+    if (!culprit) return;
+    bench.tell(Finding{.nodes = {*culprit, *culprit + 1},
+                       .condition = Fault::Condition::kFusion,
+                       .detail = "only when it runs with the rest of the model",
+                       .error = output.error,
+                       .tolerance = output.tolerance,
+                       .in_whole_model = true});
+  }
+}
+
+}  // namespace triga::verify

@@ -1,0 +1,2 @@
+triga_test(verify USES triga_placement)
+target_sources(verify_test PRIVATE faulty_device.cpp small_graph.cpp)

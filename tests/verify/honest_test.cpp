@@ -1,0 +1,77 @@
+// A device that computes as it declares is never accused.
+#include <gmock/gmock.h>
+
+#include "placement/device_choice.h"
+#include "verify/faulty_device.h"
+#include "verify/small_graph.h"
+
+namespace triga::test {
+namespace {
+
+constexpr auto kFull = ModelCheck::Depth::kFull;
+
+void expect_clean(const verify::Report& report) {
+  for (const Fault& fault : report.check.faults)
+    ADD_FAILURE() << fault.node << ", " << fault.detail << ": " << fault.error << " > " << fault.tolerance;
+  EXPECT_EQ(report.check.unusable, "");
+  ASSERT_TRUE(report.output);
+  EXPECT_TRUE(report.output->passed());
+}
+
+class Cpu : public ::testing::TestWithParam<DType> {};
+
+TEST_P(Cpu, PassesInEveryWeightFormat) {
+  const size_t hidden = std::max<size_t>(info(GetParam()).block_values, 64);
+  const Graph graph = SmallGraph{.dtype = GetParam(), .hidden = hidden, .layers = 1}.build();
+  const verify::Report report = check(*open_device("CPU", 1), graph, {.depth = kFull, .threads = 1});
+  expect_clean(report);
+  EXPECT_EQ(report.nodes_tried, graph.nodes.size());
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Cpu, ::testing::ValuesIn(kAllDTypes),
+                         [](const auto& test) { return std::string(name(test.param)); });
+
+TEST(Honest, TheCpuPassesWithEveryKvFormat) {
+  const Graph graph = SmallGraph{.outlier = 3e4}.build();
+  for (const DType dtype : {DType::kF32, DType::kF16, DType::kQ8_0})
+    expect_clean(
+        check(*open_device("CPU", 1), graph, {.depth = kFull, .kv_format = {dtype, 4}, .threads = 2}));
+}
+
+TEST(Honest, CoarseArithmeticPassesIfDeclaredAndFailsIfNot) {
+  const Graph graph = SmallGraph{.outlier = 3e4}.build();
+  for (const Precision inputs :
+       {Precision::kF16, Precision::kBF16, Precision::kInt8Blocks, Precision::kInt8Rows}) {
+    SCOPED_TRACE(static_cast<int>(inputs));
+    FaultyDevice honest({.declared = {.inputs = inputs}});
+    const verify::Report report = check(honest, graph, {.depth = kFull, .threads = 1});
+    expect_clean(report);
+    EXPECT_GT(report.closest, 0.1) << "the tolerance is far looser than this arithmetic needs";
+
+    FaultyDevice boastful({.actual_inputs = inputs});
+    EXPECT_THAT(check(boastful, graph, {.threads = 1}).check.faults,
+                ::testing::ElementsAre(::testing::Field(&Fault::op, "linear")));
+  }
+}
+
+TEST(Honest, WhatADeviceRefusesIsNotRun) {
+  const Graph graph = SmallGraph{}.build();
+  const auto refuses = [](const Node& node, size_t rows) { return node.op_name() != "linear" || rows == 1; };
+  FaultyDevice device(
+      {.on_device = [&](const Computed& result) { EXPECT_FALSE(refuses(result.node(), result.rows())); },
+       .refuses = refuses});
+  const verify::Report report = check(device, graph, {.depth = kFull, .threads = 1});
+  expect_clean(report);
+  EXPECT_EQ(report.nodes_tried, 3 * 7 + 1);
+}
+
+TEST(Honest, TheShortCheckDoesNotGrowWithTheLayers) {
+  FaultyDevice device({});
+  const verify::Report report = check(device, SmallGraph{.layers = 12}.build(), {.threads = 1});
+  EXPECT_THAT(report.check.faults, ::testing::IsEmpty());
+  EXPECT_LT(report.nodes_tried, 20);
+  EXPECT_LT(report.windows_tried, 30);
+}
+
+}  // namespace
+}  // namespace triga::test
