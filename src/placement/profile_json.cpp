@@ -11,7 +11,7 @@ namespace {
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 4> kKinds = {"wrong_result", "crash", "hang", "error"};
-constexpr std::array<std::string_view, 4> kConditions = {"always", "shape", "fusion", "host_copy"};
+constexpr std::array<std::string_view, 5> kConditions = {"always", "shape", "fusion", "host_copy", "values"};
 constexpr std::array<std::string_view, 2> kDepths = {"short", "full"};
 
 // Of a cost. It keeps every sum of them finite.

@@ -12,7 +12,6 @@
 #include "probe/check_job.h"
 
 namespace triga::probe {
-[[gnu::weak]] void run_check_job(const Json& job, const ProbeMessenger& send);  // TEMPORARY
 namespace {
 
 void run_job(const Json& job, const ProbeMessenger& send) {
