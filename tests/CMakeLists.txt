@@ -14,7 +14,7 @@ function(triga_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE ${ARG_USES} triga_test_support GTest::gtest_main)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+                       PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 ENVIRONMENT_MODIFICATION TRIGA_GGML_BACKENDS=set:none)
 endfunction()
 
 # triga_fuzzer(NAME USES targets...): the program NAME_fuzz, from NAME_fuzz.cpp. Without TRIGA_FUZZ it
@@ -46,6 +46,9 @@ add_subdirectory(text/chat)
 add_subdirectory(text/grammar)
 add_subdirectory(text/reply)
 add_subdirectory(graph)
+add_subdirectory(probe)
+add_subdirectory(placement)
+add_subdirectory(verify)
 add_subdirectory(engine)
 add_subdirectory(server)
 add_subdirectory(simulated_npu)

@@ -21,6 +21,7 @@ enum class ErrorKind {
   kNetwork,
   kCancelled,
   kInternal,  // a fault of Triga's own
+  kDevice,    // an accelerator that failed, or was lost
 };
 
 // What Triga throws for bad input or a failed system call. what() names the cause, for a person to read.

@@ -24,7 +24,9 @@ class TRIGA_API ModelRunner {
 
   size_t vocab_size() const;
   size_t row_size() const;  // the same, unless it is an embedding model
+  // Of all its runs so far, and of the last alone. Before the first, each is what a prompt would run on.
   RanOn ran_on() const;
+  const RanOn& last_ran_on() const;
 
  private:
   class TRIGA_HIDDEN Impl;

@@ -9,12 +9,24 @@ namespace triga {
 
 // Where the model runs.
 struct ParallelConfig {
-  // "auto", "cpu", "reference", or an id from `triga devices`. One that is absent is an error.
+  // "auto", "cpu", "gpu", "npu", "hybrid", "reference", or ids such as "HTP0,HTP1", which split the layers.
+  // One that is absent is an error. docs/devices.md has the meanings.
   std::string device = "auto";
   // By default the fast physical cores that this process may use.
   size_t threads = 0;
   // Refuses a device whose logits could depend on the batch. The CPU's never do.
   bool batch_invariant = false;
+
+  // How many of the last layers accelerators may take; -1 is all.
+  int offload_layers = -1;
+  // A regular expression. Nodes whose op or name it matches in full stay on the CPU.
+  std::string op_filter;
+  // A step with fewer tokens stays on the CPU. By default this follows from the devices' measured costs.
+  size_t min_offload_rows = 0;
+  // For an NPU: from "low_power_saver" to "burst". Empty or "default" leaves it to the runtime.
+  std::string power_mode;
+  // Whether an accelerator that meets a model for the first time is checked against the reference.
+  bool check_devices = true;
 
   bool operator==(const ParallelConfig&) const = default;
 };

@@ -76,6 +76,7 @@ struct CompletionDelta {
   std::string_view error;                     // for kError
   std::optional<ErrorKind> error_kind;        // likewise
   GenerationProfile profile;                  // so far
+  const RanOn* ran_on = nullptr;              // so far; may be null for kError
 };
 
 struct CompletionOutput {

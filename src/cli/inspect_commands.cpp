@@ -14,7 +14,6 @@
 #include "diagnose/governor_check.h"
 #include "diagnose/score.h"
 #include "engine/prompt_encoder.h"
-#include "placement/device_choice.h"
 #include "platform/files.h"
 
 namespace triga::cli {
@@ -109,23 +108,6 @@ void run(const BenchCommand& command, const CommonOptions& options) {
                     plan.sequences, plan.depth, loaded.seconds));
   print_speeds("prefill", plan.prompt_tokens, speeds.prefill);
   print_speeds("decode", plan.decode_tokens, speeds.decode);
-}
-
-void run(const DevicesCommand&, const CommonOptions& options) {
-  Json result = {{"devices", Json::array()}, {"aliases", Json::object()}};
-  std::string text;
-  for (const DeviceInfo& device : list_devices()) {
-    result["devices"].push_back(
-        {{"id", device.id}, {"kind", device.kind}, {"description", device.description}});
-    text += fmt::format("{:<11}{}\n", device.id, device.description);
-  }
-  text += "\n";
-  for (const DeviceAlias& alias : list_aliases()) {
-    result["aliases"][alias.name] = alias.device_ids;
-    text += fmt::format("-d {:<11}{}\n", alias.name,
-                        alias.device_ids.empty() ? "none here" : alias.device_ids[0]);
-  }
-  options.json ? print_json(result) : print(text);
 }
 
 }  // namespace triga::cli

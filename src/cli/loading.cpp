@@ -9,7 +9,7 @@
 #include "cli/progress_bar.h"
 #include "engine/model.h"
 #include "engine/options.h"
-#include "placement/device_choice.h"
+#include "placement/report.h"
 
 namespace triga::cli {
 
@@ -22,25 +22,26 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
-  open_device(options.parallel_config);
+  DeviceChoice devices = choose_devices(options.parallel_config, profile_folder());
   options.model = hub::resolve_model(options.model, {make_progress_bar(common)}).string();
 
   const Stopwatch watch;
   EngineArgs args{.options = std::move(options), .skip_tokenizer_init = !needs_tokenizer};
-  args.model = load_model(args.options, compile);
+  args.model = load_model(args.options, std::move(devices), compile);
   return {args.completed(), watch.seconds()};
 }
 
 std::string describe_run(const EngineArgs& args) {
-  const DeviceInfo& device = args.model->placed().device().info();
-  return fmt::format("{} ({}), {} weights, {} KV cache", device.id, device.description,
+  return fmt::format("{}, {} weights, {} KV cache", args.model->describe_devices(),
                      args.model->describe_weights(), args.options.kv_dtype);
 }
 
 void add_run(Json& result, const EngineArgs& args) {
-  const DeviceInfo& device = args.model->placed().device().info();
-  result["ran_on"] = args.model->placed().ran_on();
-  result["device"] = device.description;
+  const PlacedGraph& placed = args.model->placed();
+  const DeviceInfo& device = placed.host().info();
+  result["ran_on"] = shares_of(placed, placed.nodes_run());
+  result["device"] = devices_in_use(placed).front()->description;
+  result["placement"] = placement_json(placed);
   result["isa"] = device.isa;
   result["threads"] = device.threads;
   result["weights"] = args.model->describe_weights();

@@ -22,7 +22,7 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
 // Such as "CPU (AMD Ryzen 7 7840U, avx512 kernels, 8 threads), q4_0 weights, f16 KV cache".
 std::string describe_run(const EngineArgs& args);
 
-// Adds ran_on, device, isa, threads, weights and kv_dtype.
+// Adds ran_on, device, placement, isa, threads, weights and kv_dtype.
 void add_run(Json& result, const EngineArgs& args);
 
 }  // namespace triga::cli

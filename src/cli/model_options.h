@@ -79,7 +79,20 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
   ParallelConfig& device = options.parallel_config;
   for (CLI::Option* option : {
            command.add_option("-d,--device,--compute", device.device,
-                              "auto, cpu, reference, or an id from \"triga devices\""),
+                              "auto, cpu, gpu, npu, hybrid, reference, or ids from \"triga devices\""),
+           declare_number<int>(command, "--ngl", device.offload_layers,
+                               "Layers to offload; -1 (the default) is all"),
+           command
+               .add_option("--op-filter", device.op_filter,
+                           "Nodes whose op or name matches in full stay on the CPU")
+               ->type_name("REGEX"),
+           declare_count(command, "--min-offload-rows", device.min_offload_rows, 0,
+                         "Steps with fewer tokens stay on the CPU; by default as measured"),
+           command.add_option("--power-mode", device.power_mode,
+                              "For an NPU: from low_power_saver to burst (the default)"),
+           command.add_flag_callback(
+               "--no-device-check", [&device] { device.check_devices = false; },
+               "Do not check an accelerator that is new to the model"),
            declare_count(command, "-t,--threads", device.threads, 0, "By default the fast physical cores"),
            command.add_option("--weight-dtype", options.weight_dtype,
                               "auto (as stored), f32, f16, bf16, q8_0 or q4_0"),

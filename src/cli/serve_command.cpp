@@ -5,8 +5,8 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
+#include "engine/model.h"
 #include "engine/options.h"
-#include "placement/device_choice.h"
 #include "server/access.h"
 #include "server/server.h"
 
@@ -21,7 +21,7 @@ void run(const ServeCommand& command, const CommonOptions& options) {
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
-  open_device(settings.loading.parallel_config);
+  choose_devices(settings.loading.parallel_config, profile_folder());
   settings.loading.chat_template = read_chat_template({.chat_template_file = command.chat_template_file});
 
   server::Server server(settings);

@@ -1,25 +1,40 @@
-// What every device offers: it says what it is and what it can run, owns memory, and compiles segments.
+// What every device offers: it says what it is and what it can run, holds weights and KV blocks, and compiles
+// segments.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "devices/arithmetic.h"
+#include "devices/kv_store.h"
+#include "devices/power_mode.h"
+#include "devices/run_observer.h"
 #include "graph/batch.h"
 #include "graph/graph.h"
 
 namespace triga {
 
 struct DeviceInfo {
-  std::string id;    // as in `ran_on`, such as "CPU"
+  std::string id;    // as in `ran_on`, such as "CPU" or "HTP0"
   std::string kind;  // "cpu", "gpu", "npu" or "reference"
   std::string description;
   bool batch_invariant = false;  // a sequence's results do not depend on how it was batched
-  std::string isa;               // of its kernels, such as "avx2"
+  std::string isa;               // of our own kernels, such as "avx2"
   size_t threads = 1;
+
+  bool software = false;  // a GPU driver that computes on the CPU, such as lavapipe
+  // The versions of what computes. What was learned of a device is void once one of them changes.
+  std::string driver;
+  std::string library;
+  std::optional<PowerMode> power_mode;  // in effect; empty for a device that has none
+
+  bool is_accelerator() const { return kind == "gpu" || kind == "npu"; }
+  bool operator==(const DeviceInfo&) const = default;
 };
 
 // The most that a device can do in a second. A multiply-add is two operations.
@@ -31,34 +46,10 @@ struct DeviceLimits {
   size_t cache_bytes = 0;  // what fits in this much can pass the bandwidth; 0 if unknown
 };
 
-// Memory of one device. The address means something only to that device.
-class Buffer {
- public:
-  virtual ~Buffer() = default;
-  virtual std::span<std::byte> bytes() const = 0;
-};
-
-// How a block is laid out within is the device's business.
-struct KvFormat {
-  DType dtype = DType::kF16;  // F16 or F32
-  size_t block_tokens = 0;
-};
-
-// Follows a run, on the thread that called it. Every batch has the same steps, in the same order.
-class RunObserver {
- public:
-  virtual ~RunObserver() = default;
-
-  virtual void batch_started(const Batch& batch, KvFormat kv_format) = 0;
-  // The results of `nodes` are complete. They are several if the device fused them.
-  virtual void step_finished(const DeviceInfo& device, Segment nodes) = 0;
-};
-
 // All that a step writes. It is apart from the program so that engines can share one model.
 struct StepMemory {
-  const Buffer& workspace;  // at least workspace_bytes(tokens)
-  const Buffer& kv_blocks;  // kv_block_bytes(kv_format) for each block
-  KvFormat kv_format;
+  std::span<std::byte> workspace;  // host memory, page-aligned; at least workspace_bytes(tokens)
+  std::span<KvStore* const> kv;    // by PagedAttention::part: a store of the program's device that has it
   // By node: host memory [rows, width] for each value that enters the segment or escapes it.
   std::span<float* const> boundary;
   RunObserver* observer = nullptr;  // if set, the program reports each step to it
@@ -69,16 +60,30 @@ class Program {
  public:
   virtual ~Program() = default;
 
-  virtual size_t workspace_bytes(size_t tokens) const = 0;
-  // One block, for all the attention nodes of the segment.
-  virtual size_t kv_block_bytes(KvFormat format) const = 0;
+  // A device with memory of its own keeps its scratch there, and needs none.
+  virtual size_t workspace_bytes(size_t /*tokens*/) const { return 0; }
 
-  // One at a time on a device.
+  // Whether it needs the value that enters from this node. A device may work out RoPE's angles for itself.
+  virtual bool reads(Value /*input*/) const { return true; }
+
+  // Called before each run, with the same arguments. Support can depend on the exact shape, so a device may
+  // still refuse a node here. It has then computed nothing.
+  virtual std::optional<Value> refused_node(const Batch& /*batch*/, const StepMemory& /*memory*/) {
+    return std::nullopt;
+  }
+
+  // One at a time on a device. A node may have no rows. A failure of the device throws kDevice.
   virtual void run(const Batch& batch, const StepMemory& memory) = 0;
 };
 
 struct CompileOptions {
-  bool fuse = true;  // false runs each node apart, to find a faulty one
+  bool fuse = true;  // false runs each of the device's own operations apart, to find a faulty one
+};
+
+// How a node is to be run.
+struct NodeUse {
+  size_t rows = 1;
+  KvFormat kv_format;
 };
 
 class Device {
@@ -86,16 +91,30 @@ class Device {
   virtual ~Device() = default;
 
   virtual const DeviceInfo& info() const = 0;
-  virtual bool supports(const Node& node) const = 0;
+  virtual bool supports(const Graph& graph, Value node, const NodeUse& use) const = 0;
+  // How coarsely it may compute the node and still be working as designed.
+  virtual Arithmetic arithmetic(const Node& node, const NodeUse& use) const = 0;
+  // If weights of this format suit it badly: why, and which format would suit it.
+  virtual std::optional<std::string> advice(DType /*weights*/) const { return std::nullopt; }
 
   virtual size_t free_memory() const = 0;
-  // `purpose` names the memory in the error.
-  virtual std::unique_ptr<Buffer> allocate(size_t bytes, std::string_view purpose) = 0;
+  // In the form in which it holds them.
+  virtual size_t weight_bytes(const Weight& weight) const {
+    return weight.rows() * byte_size(weight.dtype, weight.columns());
+  }
+  virtual size_t kv_block_bytes(const op::PagedAttention& part, KvFormat format) const {
+    return byte_size(format.dtype, format.block_tokens * 2 * part.kv_heads * part.head_dim);
+  }
 
-  // Keeps the device busy for about a second. Empty for one that is not meant to be fast.
+  // The device outlives it. Throws kOutOfMemory.
+  virtual std::unique_ptr<KvStore> make_kv_store(std::span<const op::PagedAttention> parts, KvFormat format,
+                                                 size_t blocks) = 0;
+
+  // Keeps the device busy for about a second. Empty for one that cannot tell.
   virtual std::optional<DeviceLimits> measure_limits() { return std::nullopt; }
 
-  // The device supports every node of `segment`.
+  // The device supports every node of `segment`. Its programs that are alive together share one copy of each
+  // Weight::key(), whatever their graphs. Throws kOutOfMemory.
   virtual std::unique_ptr<Program> compile(const Graph& graph, Segment segment,
                                            const CompileOptions& options) = 0;
 };

@@ -1,8 +1,11 @@
 // What the devices that compute in the process's own memory have in common.
 #pragma once
 
+#include <vector>
+
 #include "devices/device.h"
 #include "graph/memory_plan.h"
+#include "platform/pages.h"
 
 namespace triga {
 
@@ -11,11 +14,30 @@ class HostDevice : public Device {
   explicit HostDevice(DeviceInfo info);
 
   const DeviceInfo& info() const final { return info_; }
+  bool supports(const Graph& graph, Value node, const NodeUse& use) const final;
   size_t free_memory() const final;
-  std::unique_ptr<Buffer> allocate(size_t bytes, std::string_view purpose) final;
 
  private:
   DeviceInfo info_;
+};
+
+// A block holds its tokens for every part, so only the blocks that have been used take memory.
+class HostKvStore : public KvStore {
+ public:
+  HostKvStore(const Device& device, std::span<const op::PagedAttention> parts, KvFormat format,
+              size_t blocks);
+
+  KvFormat format() const final { return format_; }
+  std::byte* first_block(const op::PagedAttention& part) const {
+    return memory_.data() + offsets_[part.part];
+  }
+  size_t block_stride() const { return block_stride_; }
+
+ private:
+  KvFormat format_;
+  std::vector<size_t> offsets_;  // by part, within a block
+  size_t block_stride_;
+  Pages memory_;
 };
 
 // A value during one step: [rows, width], dense.
@@ -37,6 +59,9 @@ class HostValues {
   static size_t bytes(const MemoryPlan& plan, size_t tokens) { return plan.size * tokens * sizeof(float); }
 
   HostMatrix operator[](Value value) const;
+  const HostKvStore& kv(const op::PagedAttention& part) const {
+    return static_cast<const HostKvStore&>(*memory_.kv[part.part]);
+  }
 
  private:
   const Graph& graph_;

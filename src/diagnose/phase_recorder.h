@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/stopwatch.h"
@@ -25,18 +26,20 @@ class PhaseRecorder final : private RunObserver {
   PhaseProfile finish() &&;
 
  private:
-  void batch_started(const Batch& batch, KvFormat kv_format) override;
-  void step_finished(const DeviceInfo& device, Segment nodes) override;
+  void batch_started(const Graph& graph, const Batch& batch, KvFormat kv_format) override;
+  void step_finished(const DeviceInfo& device, Segment nodes, const CallReport* report) override;
+  size_t find_step(const DeviceInfo& device, Segment nodes);
 
   Model& model_;
-  const Graph& graph_;
   const Stopwatch& clock_;
   bool keep_timeline_;
   PhaseProfile phase_;
+  std::unordered_multimap<std::string, size_t> steps_by_first_node_;
 
   // Of the batch in progress.
+  const Graph* graph_ = nullptr;
   std::vector<Work> work_;  // by node
-  size_t next_step_ = 0;
+  bool unfinished_ = false;
   double step_start_ = 0;
   double batch_start_ = 0;
 };

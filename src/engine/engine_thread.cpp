@@ -17,7 +17,7 @@ namespace triga {
 // Other threads leave orders in a mailbox, which the engine's thread empties between steps.
 class EngineThread::Impl {
  public:
-  explicit Impl(const EngineArgs& args) : engine(args), ran_on(engine.core().runner().ran_on()) {
+  explicit Impl(const EngineArgs& args) : engine(args) {
     publish_stats();
     thread_ = std::thread([this] { run(); });
   }
@@ -52,7 +52,6 @@ class EngineThread::Impl {
   }
 
   TextEngine engine;  // other threads may use only what is constant in it
-  const RanOn ran_on;
 
  private:
   struct Arrival {
@@ -192,7 +191,6 @@ EngineThread::~EngineThread() = default;
 
 const EngineArgs& EngineThread::args() const { return impl_->engine.core().args(); }
 const RequestPlanner& EngineThread::planner() const { return impl_->engine.planner(); }
-const RanOn& EngineThread::ran_on() const { return impl_->ran_on; }
 
 EngineThread::Ticket EngineThread::submit(PlannedRequest request, Listener listener) {
   return impl_->submit(std::move(request), std::move(listener));

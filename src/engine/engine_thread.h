@@ -41,7 +41,6 @@ class EngineThread {
 
   const EngineArgs& args() const;  // completed
   const RequestPlanner& planner() const;
-  const RanOn& ran_on() const;
 
   // None of these waits for a step.
   Ticket submit(PlannedRequest request, Listener listener);

@@ -53,6 +53,7 @@ void record(const CompletionDelta& delta, RequestOutput& request) {
   answer.error = delta.error;
   answer.error_kind = delta.error_kind;
   request.profile = delta.profile;
+  if (delta.ran_on != nullptr) request.ran_on = *delta.ran_on;
 }
 
 }  // namespace

@@ -12,7 +12,9 @@
 #include "engine/options.h"
 #include "hub/store.h"
 #include "models/families.h"
-#include "placement/device_choice.h"
+#include "placement/kv_room.h"
+#include "placement/place.h"
+#include "placement/report.h"
 #include "triga/engine_args.h"
 
 namespace triga {
@@ -29,15 +31,35 @@ std::map<DType, size_t> matrix_bytes(const Graph& graph) {
   return bytes;
 }
 
+unsigned bit_of(PowerMode mode) { return 1U << static_cast<unsigned>(mode); }
+
+// The tokens of KV cache that accelerators must leave room for. Any more that fits is used later.
+size_t context_to_plan_for(const ModelConfig& config, const LLMOptions& options) {
+  constexpr size_t kUsefulContext = 4096;
+  if (options.kv_num_blocks != 0) return options.kv_num_blocks * options.block_size_tokens;
+  return options.max_model_len != 0 ? options.max_model_len : std::min(config.context_length, kUsefulContext);
+}
+
 }  // namespace
 
-Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
+Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, DeviceChoice devices,
              const LLMOptions& options, const CompileOptions& compile)
     : path_(std::move(path)),
       options_(options),
       config_(checkpoint.config),
-      placed_(build_graph(checkpoint, weight_dtype(options)), std::move(device), compile) {
-  for (const auto& [dtype, size] : matrix_bytes(placed_.graph())) weight_bytes_ += size;
+      placed_(place(build_graph(checkpoint, weight_dtype(options)),
+                    {.choice = std::move(devices),
+                     .config = options.parallel_config,
+                     .source = {path_, options.weight_file, weight_dtype(options)},
+                     .profile_folder = profile_folder(),
+                     .compile = compile,
+                     .kv_format = {kv_dtype(options), options.block_size_tokens},
+                     .step_tokens = most_step_tokens(options),
+                     .step_outputs = max_output_rows(options),
+                     .context_tokens = context_to_plan_for(config_, options)})) {
+  if (const auto mode = parse_power_mode(options.parallel_config.power_mode))
+    modes_requested_ = bit_of(*mode);
+  for (const auto& [dtype, size] : matrix_bytes(placed_->graph())) weight_bytes_ += size;
   // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
   std::set<const Storage*> files;
   for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
@@ -52,7 +74,7 @@ void Model::report_in(LLMOptions& options) const {
 }
 
 std::string Model::describe_weights() const {
-  const std::map<DType, size_t> bytes = matrix_bytes(placed_.graph());
+  const std::map<DType, size_t> bytes = matrix_bytes(placed_->graph());
   if (bytes.size() == 1) return std::string(name(bytes.begin()->first));
 
   std::vector<std::pair<DType, size_t>> ranked(bytes.begin(), bytes.end());
@@ -89,30 +111,40 @@ void Model::check_predicts_tokens() const {
     fail(ErrorKind::kUnsupported, "this model only gives embeddings, and cannot predict tokens");
 }
 
-void Model::set_observer(RunObserver* observer) {
-  const std::lock_guard lock(running_);
-  placed_.set_observer(observer);
+void Model::set_observer(RunObserver* observer) { take_turn().placed.set_observer(observer); }
+
+std::string Model::describe_devices() {
+  std::string text;
+  for (const DeviceInfo* device : devices_in_use(take_turn().placed))
+    text += fmt::format("{}{} ({})", text.empty() ? "" : " and ", device->id, device->description);
+  return text;
 }
 
-void Model::run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
-                float* logits) {
-  const std::lock_guard lock(running_);
-  placed_.run(batch, workspace, kv_blocks, kv_format, logits);
+size_t Model::kv_blocks_that_fit(KvFormat format) {
+  return std::ranges::min(kv_room(take_turn().placed, format), {}, &KvRoom::blocks).blocks();
 }
 
-std::shared_ptr<Model> load_model(const LLMOptions& options) { return load_model(options, {}); }
+void Model::request_power_mode(std::optional<PowerMode> mode) {
+  if (mode && (modes_requested_.fetch_or(bit_of(*mode)) & bit_of(*mode)) == 0)
+    report_power_mode(placed_->placement(), *mode);
+}
 
-std::shared_ptr<Model> load_model(const LLMOptions& options, const CompileOptions& compile) {
+std::filesystem::path profile_folder() { return hub::Store::default_root() / "devices"; }
+
+std::shared_ptr<Model> load_model(const LLMOptions& options) {
   // Every refusal that needs no files comes before a download.
-  const LLMOptions settled = checked(options);
-  std::unique_ptr<Device> device = open_device(settled.parallel_config);
+  return load_model(options, choose_devices(checked(options).parallel_config, profile_folder()));
+}
 
+std::shared_ptr<Model> load_model(const LLMOptions& options, DeviceChoice devices,
+                                  const CompileOptions& compile) {
+  const LLMOptions settled = checked(options);
   const std::filesystem::path path = hub::resolve_model(options.model);
   const Stopwatch watch;
   const Checkpoint checkpoint = open_checkpoint(path, {supported_architectures(), options.weight_file});
-  auto model = std::make_shared<Model>(absolute(path), checkpoint, std::move(device), settled, compile);
+  auto model = std::make_shared<Model>(absolute(path), checkpoint, std::move(devices), settled, compile);
   log_debug("loaded {} ({}, {}) on {} in {:.3f} s", path.string(), checkpoint.config.architecture,
-            model->describe_weights(), model->placed().device().info().description, watch.seconds());
+            model->describe_weights(), model->describe_devices(), watch.seconds());
   return model;
 }
 

@@ -1,22 +1,24 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <span>
 #include <string>
 
 #include "formats/checkpoint.h"
+#include "placement/device_choice.h"
 #include "placement/placed_graph.h"
 #include "triga/options.h"
 #include "triga/sampling_params.h"
 
 namespace triga {
 
-// A model on its device. It holds nothing of any request, so engines can share it.
+// A model on its devices. It holds nothing of any request, so engines can share it.
 class Model {
  public:
   // The options are checked ones.
-  Model(std::filesystem::path path, const Checkpoint& checkpoint, std::unique_ptr<Device> device,
+  Model(std::filesystem::path path, const Checkpoint& checkpoint, DeviceChoice devices,
         const LLMOptions& options, const CompileOptions& compile);
 
   // Sets the options that load_model reads to those that it was given.
@@ -24,7 +26,22 @@ class Model {
 
   const std::filesystem::path& path() const { return path_; }
   const ModelConfig& config() const { return config_; }
-  const PlacedGraph& placed() const { return placed_; }
+  // Its routes can change in a run. While an engine may be running, read them through take_turn().
+  const PlacedGraph& placed() const { return *placed_; }
+
+  // Sole use of the placed graph, for as long as it lives.
+  struct Turn {
+    std::unique_lock<std::mutex> lock;
+    PlacedGraph& placed;
+  };
+  Turn take_turn() { return {std::unique_lock(running_), *placed_}; }
+
+  // Such as "HTP0 (Hexagon) and CPU (Oryon, i8mm kernels, 8 threads)".
+  std::string describe_devices();
+  // The most that every device has room for now.
+  size_t kv_blocks_that_fit(KvFormat format);
+  // Open devices keep their mode. This says so, or that it does nothing, once for each mode.
+  void request_power_mode(std::optional<PowerMode> mode);
 
   // The formats of its matrices, by their share of the bytes, such as "q4_0 65%, q6_k 35%".
   std::string describe_weights() const;
@@ -44,19 +61,21 @@ class Model {
   // It is told of every engine's runs from now on; nullptr ends that.
   void set_observer(RunObserver* observer);
 
-  // Callers on several threads take turns.
-  void run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
-           float* logits);
-
  private:
   std::filesystem::path path_;
   LLMOptions options_;
   ModelConfig config_;
-  PlacedGraph placed_;
+  std::unique_ptr<PlacedGraph> placed_;
   size_t weight_bytes_ = 0;
   std::mutex running_;
+  std::atomic<unsigned> modes_requested_ = 0;  // a bit for each
 };
 
-std::shared_ptr<Model> load_model(const LLMOptions& options, const CompileOptions& compile);
+// Where device profiles are kept.
+std::filesystem::path profile_folder();
+
+// For a caller that has chosen the devices already, with choose_devices().
+std::shared_ptr<Model> load_model(const LLMOptions& options, DeviceChoice devices,
+                                  const CompileOptions& compile = {});
 
 }  // namespace triga

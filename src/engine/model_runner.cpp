@@ -5,7 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "engine/ran_on.h"
 #include "engine/step_memory.h"
+#include "placement/report.h"
 
 namespace triga {
 
@@ -21,9 +23,12 @@ class ModelRunner::Impl {
     positions_.reserve(workspace_.tokens);
     sequences_.reserve(workspace_.tokens);
     output_rows_.reserve(workspace_.output_rows);
+    note_shares(model_.take_turn().placed.route(kPrefill).node_counts());
   }
 
   const Model& model() const { return model_; }
+  const RanOn& last_ran_on() const { return last_ran_on_; }
+  const RanOn& ran_on() const { return tally_.shares().empty() ? last_ran_on_ : tally_.shares(); }
 
   std::span<const float> run(std::span<const ScheduledSequence> sequences) {
     token_ids_.clear();
@@ -37,12 +42,19 @@ class ModelRunner::Impl {
     if (token_ids_.empty()) return {};
 
     auto* logits = reinterpret_cast<float*>(workspace_.logits.data());
-    model_.run({token_ids_, positions_, sequences_, output_rows_}, *workspace_.buffer, *kv_.buffer,
-               kv_.format, logits);
+    note_shares(model_.take_turn().placed.run({token_ids_, positions_, sequences_, output_rows_},
+                                              workspace_.values, *kv_.stores, logits));
+    tally_.add(last_ran_on_);
     return {logits, output_rows_.size() * model_.row_size()};
   }
 
  private:
+  void note_shares(std::span<const size_t> node_counts) {
+    if (std::ranges::equal(node_counts, last_node_counts_)) return;
+    last_node_counts_.assign(node_counts.begin(), node_counts.end());
+    last_ran_on_ = shares_of(model_.placed(), node_counts);
+  }
+
   // The kernels trust a batch, and callers may write their own.
   void check(const ScheduledSequence& sequence) const {
     const size_t size = sequence.tokens.size();
@@ -76,7 +88,7 @@ class ModelRunner::Impl {
 
   Model& model_;  // the leases keep all three alive
   const KVCache& kv_;
-  const Workspace& workspace_;
+  Workspace& workspace_;
   ExclusivePart::Lease kv_lease_;
   ExclusivePart::Lease workspace_lease_;
 
@@ -84,6 +96,10 @@ class ModelRunner::Impl {
   std::vector<uint32_t> positions_;
   std::vector<BatchSequence> sequences_;
   std::vector<uint32_t> output_rows_;
+
+  std::vector<size_t> last_node_counts_;
+  RanOn last_ran_on_;
+  RanOnTally tally_;
 };
 
 ModelRunner::ModelRunner(const EngineArgs& args) : impl_(std::make_unique<Impl>(args.completed())) {}
@@ -96,6 +112,7 @@ std::span<const float> ModelRunner::run(std::span<const ScheduledSequence> seque
 }
 size_t ModelRunner::vocab_size() const { return impl_->model().config().vocab_size; }
 size_t ModelRunner::row_size() const { return impl_->model().row_size(); }
-RanOn ModelRunner::ran_on() const { return impl_->model().placed().ran_on(); }
+RanOn ModelRunner::ran_on() const { return impl_->ran_on(); }
+const RanOn& ModelRunner::last_ran_on() const { return impl_->last_ran_on(); }
 
 }  // namespace triga

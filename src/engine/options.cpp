@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/quantize.h"
+#include "devices/power_mode.h"
+#include "placement/op_filter.h"
 #include "platform/thread_pool.h"
 
 namespace triga {
@@ -13,6 +15,16 @@ namespace {
 void settle(size_t& value, std::string_view name, size_t by_default, size_t limit) {
   if (value > limit) fail(ErrorKind::kInvalidArgument, "{} is {}, and may be at most {}", name, value, limit);
   if (value == 0) value = by_default;
+}
+
+void check_offloading(const ParallelConfig& config) {
+  if (config.offload_layers < -1) {
+    fail(ErrorKind::kInvalidArgument,
+         "the number of layers to offload is {}, and must be 0 or more, or -1 for all",
+         config.offload_layers);
+  }
+  parse_power_mode(config.power_mode);
+  const OpFilter filter(config.op_filter);
 }
 
 }  // namespace
@@ -27,6 +39,7 @@ LLMOptions checked(LLMOptions options) {
   if (options.parallel_config.device.empty()) options.parallel_config.device = ParallelConfig().device;
   if (options.weight_dtype.empty()) options.weight_dtype = LLMOptions().weight_dtype;
   if (options.kv_dtype.empty()) options.kv_dtype = LLMOptions().kv_dtype;
+  check_offloading(options.parallel_config);
   weight_dtype(options);
   kv_dtype(options);
   if (options.kv_num_blocks != 0 && options.max_model_len != 0) fit_context(options, 0);

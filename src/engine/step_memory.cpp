@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "engine/options.h"
+#include "placement/kv_room.h"
 #include "triga/engine_args.h"
 
 namespace triga {
@@ -22,16 +23,17 @@ KvFormat kv_format(const Model& model, const LLMOptions& options) {
   return {dtype, options.block_size_tokens};
 }
 
-size_t count_blocks(const Model& model, KvFormat format, const LLMOptions& options) {
-  const size_t block_bytes = model.placed().kv_block_bytes(format);
-  const size_t free = model.placed().device().free_memory();
+size_t count_blocks(Model& model, KvFormat format, const LLMOptions& options) {
+  const KvRoom room = std::ranges::min(kv_room(model.take_turn().placed, format), {}, &KvRoom::blocks);
+  const bool offloaded = room.device->is_accelerator();
   const auto check_room = [&](size_t blocks) {
-    if (blocks <= free / block_bytes) return blocks;
-    fail(
-        ErrorKind::kOutOfMemory,
-        "a KV cache of {} tokens needs {} MiB, and {} MiB of memory is available. Ask for a shorter context.",
-        blocks * format.block_tokens, ceil_div(checked_mul(blocks, block_bytes, "the KV cache's size"), kMiB),
-        free / kMiB);
+    if (blocks <= room.blocks()) return blocks;
+    fail(ErrorKind::kOutOfMemory,
+         "a KV cache of {} tokens needs {} MiB, and {} MiB of memory is available{}. Ask for a shorter "
+         "context.",
+         blocks * format.block_tokens,
+         ceil_div(checked_mul(blocks, room.block_bytes, "the KV cache's size"), kMiB), room.free_bytes / kMiB,
+         offloaded ? " on " + room.device->id : "");
   };
   if (options.kv_num_blocks != 0) return check_room(options.kv_num_blocks);
 
@@ -39,14 +41,25 @@ size_t count_blocks(const Model& model, KvFormat format, const LLMOptions& optio
       check_room(std::max<size_t>(1, ceil_div(options.max_model_len, format.block_tokens)));
   const size_t context = options.max_model_len != 0 ? options.max_model_len : model.config().context_length;
   const size_t wanted = options.max_num_seqs * ceil_div(context, format.block_tokens);
-  return std::max(promised, std::min({wanted, free / 2 / block_bytes, kMaxKvBlocks}));
+  // An accelerator's layers were chosen to leave room for this much, which may be more than half.
+  const size_t planned =
+      offloaded ? ceil_div(model.placed().placement().context_tokens, format.block_tokens) : 0;
+  return std::max(promised,
+                  std::min({wanted, std::clamp(planned, room.blocks() / 2, room.blocks()), kMaxKvBlocks}));
+}
+
+size_t count_block_bytes(Model& model, KvFormat format) {
+  size_t bytes = 0;
+  for (const KvRoom& room : kv_room(model.take_turn().placed, format)) bytes += room.block_bytes;
+  return bytes;
 }
 
 size_t logits_bytes(const Model& model, size_t rows) { return rows * model.row_size() * sizeof(float); }
 
-size_t count_tokens(const Model& model, const LLMOptions& options) {
+size_t count_tokens(Model& model, const LLMOptions& options) {
+  const Model::Turn turn = model.take_turn();
   const auto bytes = [&](size_t tokens) {
-    return model.placed().workspace_bytes(tokens) +
+    return turn.placed.workspace_bytes(tokens) +
            logits_bytes(model, std::min(tokens, max_output_rows(options)));
   };
   size_t fits = most_step_tokens(options);
@@ -55,7 +68,7 @@ size_t count_tokens(const Model& model, const LLMOptions& options) {
     constexpr size_t kDefaultBytes = 24 * kMiB;
     const size_t least =
         options.scheduler_config.max_num_batched_tokens != 0 ? fits : max_output_rows(options);
-    while (fits > least && model.placed().workspace_bytes(fits) > kDefaultBytes) --fits;
+    while (fits > least && turn.placed.workspace_bytes(fits) > kDefaultBytes) --fits;
     return fits;
   }
   while (fits != 0 && bytes(fits) > options.workspace_pool_size) --fits;
@@ -85,15 +98,15 @@ ExclusivePart::Lease::Lease(std::shared_ptr<ExclusivePart> part) : part_(std::mo
 KVCache::KVCache(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("KV cache", std::move(owner)),
       format(kv_format(*model(), options)),
-      block_bytes(model()->placed().kv_block_bytes(format)),
+      block_bytes(count_block_bytes(*model(), format)),
       blocks(count_blocks(*model(), format, options)),
-      buffer(model()->placed().device().allocate(blocks * block_bytes, "the KV cache")) {}
+      stores(model()->take_turn().placed.make_kv(format, blocks)) {}
 
 Workspace::Workspace(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("workspace", std::move(owner)),
       tokens(count_tokens(*model(), options)),
       output_rows(std::min(tokens, max_output_rows(options))),
-      buffer(model()->placed().device().allocate(model()->placed().workspace_bytes(tokens), "the workspace")),
+      values(model()->take_turn().placed.make_workspace(tokens)),
       logits(logits_bytes(*model(), output_rows), "the logits") {}
 
 std::shared_ptr<KVCache> make_kv_cache(const std::shared_ptr<Model>& model, const LLMOptions& options) {

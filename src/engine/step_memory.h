@@ -32,7 +32,7 @@ class ExclusivePart {
 
  private:
   std::string_view name_;
-  std::shared_ptr<Model> model_;  // keeps alive the device that the memory is on
+  std::shared_ptr<Model> model_;  // keeps alive the devices that the memory is on
   std::atomic<bool> held_ = false;
 };
 
@@ -42,9 +42,9 @@ class KVCache : public ExclusivePart {
   KVCache(std::shared_ptr<Model> owner, const LLMOptions& options);
 
   const KvFormat format;
-  const size_t block_bytes;
+  const size_t block_bytes;  // on all devices together
   const size_t blocks;
-  const std::unique_ptr<Buffer> buffer;
+  const std::unique_ptr<PlacedKv> stores;
 };
 
 class Workspace : public ExclusivePart {
@@ -52,11 +52,11 @@ class Workspace : public ExclusivePart {
   // The options are checked ones.
   Workspace(std::shared_ptr<Model> owner, const LLMOptions& options);
 
-  size_t bytes() const { return buffer->bytes().size() + logits.size(); }
+  size_t bytes() const { return values.pages->size() + logits.size(); }
 
   const size_t tokens;       // the most in a step
   const size_t output_rows;  // likewise
-  const std::unique_ptr<Buffer> buffer;
+  StepWorkspace values;
   const Pages logits;  // [output_rows, Model::row_size()] of f32
 };
 

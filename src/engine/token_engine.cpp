@@ -33,7 +33,8 @@ TokenEngine::TokenEngine(const EngineArgs& args)
       runner_(args_),
       sampler_(runner_.vocab_size()),
       end_tokens_(args_.model->config().eos_token_ids),
-      slots_(args_.options.max_num_seqs, {.logprobs = std::vector<TokenLogprob>(kMaxLogprobs + 1)}) {
+      slots_(args_.options.max_num_seqs,
+             {.logprobs = std::vector<TokenLogprob>(kMaxLogprobs + 1), .ran_on = runner_.ran_on()}) {
   if (args_.tokenizer)
     std::ranges::copy(args_.tokenizer->end_of_sequence_ids(), std::back_inserter(end_tokens_));
   deltas_.reserve(slots_.size());
@@ -117,6 +118,7 @@ std::span<const CompletionDelta> TokenEngine::step() {
 
 void TokenEngine::count(const ScheduledSequence& sequence, Request& request) {
   if (!std::exchange(request.started, true)) request.profile.cached_tokens = sequence.cached;
+  request.ran_on.add(runner_.last_ran_on());
   const size_t tokens = sequence.tokens.size() - sequence.cached;
   const bool answering = request.profile.generated_tokens != 0;
   (answering && tokens == 1 && sequence.outputs == 1 ? profile_.decode_tokens : profile_.prefill_tokens) +=
@@ -146,6 +148,7 @@ void TokenEngine::update(const ScheduledSequence& sequence, std::span<const floa
   }
   set_speeds(request.profile, request.profile.generated_tokens != 0 ? 1 : 0);
   delta.profile = request.profile;
+  delta.ran_on = &(slots_[deltas_.size()].ran_on = request.ran_on.shares());
   deltas_.push_back(delta);
 
   if (delta.finish_reason) {

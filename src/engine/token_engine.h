@@ -9,6 +9,7 @@
 
 #include "base/stopwatch.h"
 #include "engine/pooler.h"
+#include "engine/ran_on.h"
 #include "engine/sampler.h"
 #include "text/grammar/grammar.h"
 #include "triga/model_runner.h"
@@ -53,6 +54,7 @@ class TokenEngine {
     Task task;
     Stopwatch age;
     GenerationProfile profile;
+    RanOnTally ran_on;
     bool started = false;
   };
 
@@ -61,6 +63,7 @@ class TokenEngine {
     std::vector<TokenLogprob> logprobs;
     std::vector<float> embedding;
     std::string error;
+    RanOn ran_on;
   };
 
   RequestId keep(Task task, size_t prompt_tokens, Stopwatch age);

@@ -59,6 +59,7 @@ Value Builder::paged_attention(std::string_view name, Value q, Value k, Value v,
   expect_width(name, q, op.heads * op.head_dim);
   expect_width(name, k, op.kv_heads * op.head_dim);
   expect_width(name, v, op.kv_heads * op.head_dim);
+  op.part = kv_parts_++;
   return append(name, op, {q, k, v}, width(q));
 }
 

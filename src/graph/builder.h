@@ -9,8 +9,8 @@
 
 namespace triga {
 
-// Appends nodes to a graph, and checks their shapes; an error names the node. Devices run nodes in the
-// order written and fuse only neighbours, so write together the linears that share an input.
+// Appends nodes to a graph, and checks their shapes; an error names the node. The CPU runs nodes in the
+// order written and fuses only neighbours, so write together the linears that share an input.
 class Builder {
  public:
   // While it lives, the names of new nodes start with its own and a dot.
@@ -50,6 +50,7 @@ class Builder {
   Value append(std::string_view name, Op op, std::vector<Value> inputs, size_t result_width);
 
   Graph graph_;
+  size_t kv_parts_ = 0;
   std::string prefix_;
   std::unordered_set<std::string> names_;
 };

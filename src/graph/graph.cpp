@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <algorithm>
+
 namespace triga {
 
 std::string_view Node::op_name() const {
@@ -16,6 +18,15 @@ Segment Graph::body() const {
   size_t begin = 0;
   while (begin < nodes.size() && std::holds_alternative<op::Input>(nodes[begin].op)) ++begin;
   return {begin, nodes.size()};
+}
+
+std::vector<op::PagedAttention> Graph::kv_parts() const {
+  std::vector<op::PagedAttention> parts;
+  for (const Node& node : nodes) {
+    if (const auto* attention = std::get_if<op::PagedAttention>(&node.op)) parts.push_back(*attention);
+  }
+  std::ranges::sort(parts, {}, &op::PagedAttention::part);
+  return parts;
 }
 
 bool Graph::escapes(Value value, Segment segment) const {

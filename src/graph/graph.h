@@ -50,6 +50,9 @@ struct Graph {
   // Every node but the inputs.
   Segment body() const;
 
+  // The op of each attention node, by its part of the KV cache.
+  std::vector<op::PagedAttention> kv_parts() const;
+
   // Whether something after `segment` needs this value of it.
   bool escapes(Value value, Segment segment) const;
 };

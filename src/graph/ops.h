@@ -60,6 +60,7 @@ struct PagedAttention {
   size_t head_dim = 0;
   size_t window = 0;  // how many tokens one sees, itself included; 0 is all
   float scale = 1;
+  size_t part = 0;  // of the KV cache; the Builder numbers them from 0
 };
 
 // (gate, up) -> silu(gate) * up

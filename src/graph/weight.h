@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "base/tensor.h"
@@ -16,6 +17,10 @@ struct Weight {
 
   size_t rows() const { return stored.shape[0]; }
   size_t columns() const { return stored.shape[1]; }
+
+  // Equal for weights that are one matrix, as a tied embedding and head are.
+  using Key = std::tuple<const std::byte*, size_t, size_t, DType>;
+  Key key() const { return {stored.bytes.data(), rows(), columns(), dtype}; }
 
   // Rows in `dtype`: the stored bytes if no conversion is needed, else a view of `scratch`.
   // Throws if a value does not fit `dtype`.

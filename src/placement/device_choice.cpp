@@ -3,59 +3,128 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/spelling.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/cpu/kernel_choice.h"
 #include "devices/reference/reference_device.h"
+#include "placement/probe/survey.h"
 
 namespace triga {
 namespace {
 
-// Best first.
-std::vector<std::unique_ptr<Device>> open_all(size_t threads) {
-  std::vector<std::unique_ptr<Device>> devices;
-  devices.push_back(make_cpu_device(cpu::choose_kernels(), threads));
-  devices.push_back(make_reference_device());
+std::string normalized(std::string_view name) {
+  const std::string text = to_lower(trim(name));
+  return text.empty() ? "auto" : text;
+}
+
+[[noreturn]] void fail_to_find(std::string_view what, const FoundDevices& found) {
+  std::string text = "auto, cpu, hybrid, reference";
+  for (const char* kind : {"gpu", "npu"}) {
+    if (std::ranges::count(found.devices, kind, &DeviceInfo::kind) != 0) text.append(", ").append(kind);
+  }
+  for (const DeviceInfo& device : found.devices) text += ", " + device.id;
+  for (const std::string& problem : found.problems) text += "\n  " + problem;
+  fail(ErrorKind::kNotFound, "there is no device {} here. The choices are: {}", what, text);
+}
+
+// The first of a kind, or the one with this id.
+const DeviceInfo& find_accelerator(std::string_view name, const FoundDevices& found) {
+  const std::string wanted = to_lower(name);
+  const auto device = std::ranges::find_if(found.devices, [&](const DeviceInfo& candidate) {
+    return wanted == candidate.kind || wanted == to_lower(candidate.id);
+  });
+  if (device == found.devices.end()) fail_to_find(quote(name), found);
+  return *device;
+}
+
+std::vector<std::string> split_list(std::string_view list) {
+  std::vector<std::string> names;
+  for (size_t start = 0; start <= list.size();) {
+    const size_t end = std::min(list.find(',', start), list.size());
+    names.emplace_back(trim(list.substr(start, end - start)));
+    start = end + 1;
+  }
+  return names;
+}
+
+std::vector<DeviceInfo> resolve_list(std::string_view list, const FoundDevices& found) {
+  std::vector<DeviceInfo> devices;
+  for (const std::string& name : split_list(list)) {
+    if (const std::string alias = normalized(name);
+        alias != "gpu" && alias != "npu" && std::ranges::count(kDeviceAliases, alias) != 0) {
+      fail(ErrorKind::kInvalidArgument,
+           "the list of devices {} has {}, and may name only accelerators. To leave layers to the CPU, limit "
+           "those offloaded (--ngl).",
+           quote(list), quote(name));
+    }
+    const DeviceInfo& device = find_accelerator(name, found);
+    if (std::ranges::count(devices, device) != 0)
+      fail(ErrorKind::kInvalidArgument, "the list of devices {} names {} twice", quote(list), device.id);
+    devices.push_back(device);
+  }
   return devices;
 }
 
-bool answers_to(const DeviceInfo& device, std::string_view name) {
-  const std::string wanted = to_lower(name);
-  return wanted == "auto" || wanted == to_lower(device.id) || wanted == device.kind;
+FoundDevices look_for_accelerators(std::string_view alias, const std::filesystem::path& profile_folder) {
+  if (alias == "auto" && known_to_have_no_accelerator(profile_folder)) return {};
+  const bool is_list = std::ranges::count(kDeviceAliases, alias) == 0;
+  FoundDevices found =
+      survey_accelerators(is_list ? split_list(to_upper(alias)) : std::vector<std::string>());
+  if (!is_list) remember_survey(profile_folder, found);
+  for (const DeviceInfo& device : found.devices)
+    log_info("found {}: {}{}", device.id, device.description, device.software ? ", a software renderer" : "");
+  return found;
 }
 
 }  // namespace
 
-std::vector<DeviceInfo> list_devices() {
-  std::vector<DeviceInfo> devices;
-  for (const auto& device : open_all(0)) devices.push_back(device->info());
-  return devices;
+std::vector<std::string> DeviceChoice::ids() const {
+  std::vector<std::string> names;
+  names.reserve(accelerators.size() + 1);
+  for (const DeviceInfo& device : accelerators) names.push_back(device.id);
+  if (names.empty() || by_cost) names.push_back(host);
+  return names;
 }
 
-std::vector<DeviceAlias> list_aliases() {
-  const std::vector<DeviceInfo> devices = list_devices();
-  std::vector<DeviceAlias> aliases;
-  for (const char* name : {"auto", "cpu", "gpu", "npu", "hybrid", "reference"}) {
-    const auto found =
-        std::ranges::find_if(devices, [&](const DeviceInfo& device) { return answers_to(device, name); });
-    aliases.push_back({name, {}});
-    if (found != devices.end()) aliases.back().device_ids.push_back(found->id);
+DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found) {
+  const std::string alias = normalized(name);
+  if (alias == "cpu") return {};
+  if (alias == "reference") return {.host = "REFERENCE"};
+  if (alias != "auto" && alias != "hybrid") return {.accelerators = resolve_list(name, found)};
+
+  DeviceChoice choice{.by_cost = true, .binding = false, .verified_only = alias == "auto"};
+  for (const DeviceInfo& device : found.devices) {
+    if (!device.software || alias == "hybrid") choice.accelerators.push_back(device);
   }
-  return aliases;
+  return choice;
 }
 
-std::unique_ptr<Device> open_device(const ParallelConfig& config) {
-  std::string choices = "auto";
-  for (auto& device : open_all(config.threads)) {
-    const DeviceInfo& found = device->info();
-    choices += ", " + found.id;
-    if (!answers_to(found, config.device)) continue;
-    if (config.batch_invariant && !found.batch_invariant) {
-      fail(ErrorKind::kUnsupported, "{} cannot promise batch-invariant results", found.id);
-    }
-    return std::move(device);
-  }
-  fail(ErrorKind::kNotFound, "there is no device {}. The choices are: {}", quote(config.device), choices);
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder) {
+  const std::string alias = normalized(config.device);
+
+  if (alias == "cpu" || alias == "reference" || (alias == "auto" && config.offload_layers == 0))
+    return resolve_devices(alias, {});
+
+  const FoundDevices found = look_for_accelerators(alias, profile_folder);
+  DeviceChoice choice = resolve_devices(config.device, found);
+  for (const std::string& problem : found.problems) log_warning("{}", problem);
+  if (alias == "hybrid" && choice.accelerators.empty())
+    log_info("found no accelerator, so all runs on the CPU");
+  std::erase_if(choice.accelerators, [&](const DeviceInfo& device) {
+    if (!config.batch_invariant || device.batch_invariant) return false;
+    if (choice.binding) fail(ErrorKind::kUnsupported, "{} cannot promise batch-invariant results", device.id);
+    log_info("leaving out {}, which cannot promise batch-invariant results", device.id);
+    return true;
+  });
+  return choice;
+}
+
+std::unique_ptr<Device> open_device(std::string_view id, size_t threads,
+                                    std::optional<PowerMode> power_mode) {
+  if (id == "CPU") return make_cpu_device(cpu::choose_kernels(), threads);
+  if (id == "REFERENCE") return make_reference_device();
+  return open_plugin_device(id, power_mode);
 }
 
 }  // namespace triga

@@ -1,24 +1,38 @@
-// From what a user asks for to a device.
+// From what a user asks for to devices. Every front end comes through here.
 #pragma once
 
+#include <array>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "devices/device.h"
+#include "devices/plugins.h"
 #include "triga/options.h"
 
 namespace triga {
 
-struct DeviceAlias {
-  std::string name;
-  std::vector<std::string> device_ids;  // empty if this machine has no such device
+struct DeviceChoice {
+  std::string host = "CPU";  // or "REFERENCE"
+  std::vector<DeviceInfo> accelerators;
+  bool by_cost = false;        // or else pinned
+  bool binding = true;         // the user named them, so one that fails is an error
+  bool verified_only = false;  // one that has not been checked on the model is left out
+
+  std::vector<std::string> ids() const;  // of the accelerators, and then the host if it may be preferred
 };
 
-std::vector<DeviceInfo> list_devices();
-std::vector<DeviceAlias> list_aliases();
+inline constexpr std::array kDeviceAliases = {"auto", "cpu", "gpu", "npu", "hybrid", "reference"};
 
-// A named device is binding: if it is absent, this throws and never picks another.
-std::unique_ptr<Device> open_device(const ParallelConfig& config);
+// What an alias, an id or a list of ids means on a machine with these accelerators. Throws if it means
+// nothing there, and lists the names that do.
+DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found);
+
+// The same on this machine. It looks for accelerators only if the name may mean one.
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder);
+
+// By its exact id, in this process. `threads` is for the CPU, and 0 is its default.
+std::unique_ptr<Device> open_device(std::string_view id, size_t threads = 0,
+                                    std::optional<PowerMode> power_mode = {});
 
 }  // namespace triga

@@ -1,43 +1,69 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
-#include <string>
 #include <vector>
 
-#include "devices/device.h"
+#include "placement/placed_kv.h"
+#include "placement/placement.h"
+#include "placement/plan.h"
+#include "placement/route.h"
+#include "platform/pages.h"
 
 namespace triga {
 
-// A graph with no Input nodes, compiled for the device that runs it.
+// Host memory for the values of a step.
+struct StepWorkspace {
+  std::unique_ptr<Pages> pages;
+};
+
+// A graph with no Input nodes, compiled for the devices that run it. One call at a time.
 class PlacedGraph {
  public:
-  // Throws, naming the node, if the device cannot run one.
-  PlacedGraph(Graph graph, std::unique_ptr<Device> device, const CompileOptions& options = {});
-  PlacedGraph(const PlacedGraph&) = delete;  // the program refers to the graph
+  PlacedGraph(Graph graph, Placement placement, const CompileOptions& options = {});
+  PlacedGraph(const PlacedGraph&) = delete;  // its parts refer to each other
   PlacedGraph& operator=(const PlacedGraph&) = delete;
 
   const Graph& graph() const { return graph_; }
-  Device& device() const { return *device_; }
+  const Placement& placement() const { return placement_; }
+  Device& host() const { return *placement_.devices[kHost].device; }
 
-  size_t workspace_bytes(size_t tokens) const { return program_->workspace_bytes(tokens); }
-  size_t kv_block_bytes(KvFormat format) const { return program_->kv_block_bytes(format); }
+  // A step with this many tokens or more takes the prefill route.
+  size_t prefill_rows() const { return prefill_rows_; }
+  const Route& route(Phase phase) const { return *routes_[phase]; }
 
-  // Each device's id, and the share of the nodes that it runs.
-  std::map<std::string, double> ran_on() const { return {{device_->info().id, 1.0}}; }
+  size_t workspace_bytes(size_t tokens) const;
+  StepWorkspace make_workspace(size_t tokens) const;
+
+  // Moves to the host the attention that its device cannot do on such a KV cache.
+  void accept(KvFormat format);
+  // By device: what one block of the KV cache takes there.
+  std::vector<size_t> kv_block_bytes(KvFormat format) const;
+  std::unique_ptr<PlacedKv> make_kv(KvFormat format, size_t blocks);
+
+  // By device: how many nodes it has run, in all runs so far.
+  const std::vector<size_t>& nodes_run() const { return nodes_run_; }
 
   // It is told of every run from now on; nullptr ends that.
   void set_observer(RunObserver* observer) { observer_ = observer; }
 
-  // result: host memory for the graph's result.
-  void run(const Batch& batch, const Buffer& workspace, const Buffer& kv_blocks, KvFormat kv_format,
-           float* result);
+  // result: host memory for the graph's result. Gives, by device, how many nodes it ran; that lasts until the
+  // next run.
+  std::span<const size_t> run(const Batch& batch, StepWorkspace& workspace, PlacedKv& kv, float* result);
 
  private:
+  Phase phase_of(size_t tokens) const { return tokens >= prefill_rows_ ? kPrefill : kDecode; }
+  void follow(const ByPhase<Assignment>& assignments);
+  void move_to_host(Reason reason, const std::function<bool(Phase, size_t node, size_t device)>& applies);
+  void heed_refusal(const Route::Setback& setback, const Batch& batch, KvFormat format);
+  [[noreturn]] void give_up_on(size_t device, const std::exception_ptr& failure);
+
   Graph graph_;
-  std::unique_ptr<Device> device_;
-  std::unique_ptr<Program> program_;
-  std::vector<float*> boundary_;
+  Placement placement_;
+  CompileOptions options_;
+  size_t prefill_rows_ = 0;
+  ByPhase<std::shared_ptr<Route>> routes_;  // one object, if the phases agree
+  std::vector<size_t> nodes_run_;
   RunObserver* observer_ = nullptr;
 };
 

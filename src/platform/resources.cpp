@@ -66,29 +66,34 @@ size_t cpu_quota(const fs::path& root) {
   return least;
 }
 
+fs::path cpu_folder(size_t cpu, const fs::path& root) {
+  return root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
+}
+
 size_t fast_physical_cores(std::span<const size_t> cpus, const fs::path& root) {
-  struct Cpu {
-    size_t core;   // the first logical CPU of its core
-    size_t speed;  // comparable within one machine; 0 if unknown
-  };
-  std::vector<Cpu> found;
-  size_t fastest = 0;
-  for (const size_t cpu : cpus) {
-    const fs::path folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
-    auto speed = read_number(folder / "cpu_capacity");
-    if (!speed) speed = read_number(folder / "cpufreq/cpuinfo_max_freq");
-    found.push_back({read_number(folder / "topology/thread_siblings_list").value_or(cpu), speed.value_or(0)});
-    fastest = std::max(fastest, found.back().speed);
-  }
-  // A phone's middle cores reach well over half of its prime core's capacity, and its little ones do not.
-  std::set<size_t> cores;
-  for (const Cpu& cpu : found) {
-    if (2 * cpu.speed >= fastest) cores.insert(cpu.core);
-  }
+  std::set<size_t> cores;  // each by its first logical CPU
+  for (const size_t cpu : fast_cpus(cpus, root))
+    cores.insert(read_number(cpu_folder(cpu, root) / "topology/thread_siblings_list").value_or(cpu));
   return cores.size();
 }
 
 }  // namespace
+
+std::vector<size_t> fast_cpus(std::span<const size_t> cpus, const fs::path& root) {
+  std::vector<size_t> speeds;  // comparable within one machine; 0 if unknown
+  size_t fastest = 0;
+  for (const size_t cpu : cpus) {
+    auto speed = read_number(cpu_folder(cpu, root) / "cpu_capacity");
+    if (!speed) speed = read_number(cpu_folder(cpu, root) / "cpufreq/cpuinfo_max_freq");
+    fastest = std::max(fastest, speeds.emplace_back(speed.value_or(0)));
+  }
+  // A phone's middle cores reach well over half of its prime core's capacity, and its little ones do not.
+  std::vector<size_t> fast;
+  for (size_t i = 0; i < cpus.size(); ++i) {
+    if (2 * speeds[i] >= fastest) fast.push_back(cpus[i]);
+  }
+  return fast;
+}
 
 std::vector<size_t> allowed_cpus() {
   std::vector<size_t> cpus;

@@ -11,6 +11,9 @@ namespace triga {
 // The logical CPUs in the affinity mask.
 std::vector<size_t> allowed_cpus();
 
+// Those of `cpus` that are no little cores.
+std::vector<size_t> fast_cpus(std::span<const size_t> cpus, const std::filesystem::path& root = "/");
+
 // The fast physical cores among `cpus`, or the cgroup's quota if that is less. Threads beyond these would
 // share a core or lag behind, and every phase of a step waits for its last task.
 size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem::path& root = "/");

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "platform/affinity.h"
 
 namespace triga {
 namespace {
@@ -72,7 +73,8 @@ class alignas(kCacheLine) TaskRange {
 // A loop ends when its tasks are done, not when every worker has reported. A worker that is asleep or has
 // lost its core therefore delays nobody.
 struct ThreadPool::State {
-  explicit State(size_t threads) : ranges(threads) {}
+  State(size_t threads, std::span<const size_t> cpus)
+      : ranges(threads), pinned_cpus(cpus.begin(), cpus.end()) {}
 
   ~State() {
     stopping = true;
@@ -86,6 +88,7 @@ struct ThreadPool::State {
   }
 
   void serve(size_t thread) {
+    pin_this_thread(pinned_cpus);
     for (uint32_t seen = 0; !stopping;) {
       await([&] { return loops_started != seen; }, [&] { loops_started.wait(seen); });
       seen = loops_started;
@@ -112,6 +115,7 @@ struct ThreadPool::State {
   }
 
   std::vector<TaskRange> ranges;  // one for each thread
+  std::vector<size_t> pinned_cpus;
   std::vector<std::thread> workers;
   std::mutex failure_mutex;
   std::exception_ptr failure;
@@ -124,12 +128,12 @@ struct ThreadPool::State {
   alignas(kCacheLine) std::atomic<uint32_t> unfinished = 0;
 };
 
-ThreadPool::ThreadPool(size_t threads) {
+ThreadPool::ThreadPool(size_t threads, std::span<const size_t> pinned_cpus) {
   if (threads == 0 || threads > kMaxThreads) {
     fail(ErrorKind::kInvalidArgument, "the number of threads is {}, and must be from 1 to {}", threads,
          kMaxThreads);
   }
-  state_ = std::make_unique<State>(threads);
+  state_ = std::make_unique<State>(threads, pinned_cpus);
   try {
     for (size_t thread = 1; thread < threads; ++thread) {
       state_->workers.emplace_back(&State::serve, state_.get(), thread);

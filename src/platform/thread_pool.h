@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace triga {
 
@@ -11,8 +12,8 @@ constexpr size_t kMaxThreads = 1024;
 
 class ThreadPool {
  public:
-  // The caller counts as one of the threads.
-  explicit ThreadPool(size_t threads);
+  // The caller counts as one of the threads. The others run only on `pinned_cpus`, unless that is empty.
+  explicit ThreadPool(size_t threads, std::span<const size_t> pinned_cpus = {});
   ~ThreadPool();
 
   size_t size() const;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "devices/cpu/kv_store.h"
 #include "devices/cpu/step.h"
 
 namespace triga::cpu {
@@ -16,16 +17,16 @@ class AttentionStep final : public Step {
         inputs_(source.graph[node].inputs),
         op_(std::get<op::PagedAttention>(source.graph[node].op)),
         group_(op_.heads / op_.kv_heads),
-        value_stride_(round_up(op_.head_dim, kMaxLanes)),
+
         run_tokens_(ceil_div(kRowsPerTask, group_)),
-        thread_scratch_(round_up(
-            table_.attention(DType::kF32).scratch_bytes(run_tokens_ * group_, value_stride_), 128)) {}
+        thread_scratch_(round_up(table_.attention(DType::kF32)
+                                     .scratch_bytes(run_tokens_ * group_, round_up(op_.head_dim, kMaxLanes)),
+                                 128)) {}
 
   size_t scratch_bytes(size_t) const override { return pool_.size() * thread_scratch_; }
-  size_t kv_block_bytes(KvFormat format) const override { return op_.kv_heads * head_bytes(format); }
 
   void run(const StepContext& context) const override {
-    const AttentionKernels kernels = table_.attention(context.kv_format.dtype);
+    const AttentionKernels kernels = table_.attention(context.values.kv(op_).format().dtype);
     size_t runs = 0;
     for (const BatchSequence& sequence : context.batch.sequences)
       runs += ceil_div(sequence.rows, run_tokens_);
@@ -56,21 +57,12 @@ class AttentionStep final : public Step {
     size_t tokens;
   };
 
-  size_t head_bytes(KvFormat format) const {
-    return round_up(byte_size(format.dtype, format.block_tokens * (op_.head_dim + value_stride_)), 64);
-  }
-
   Task find_task(const StepContext& context, size_t kv_head, size_t run) const {
     const BatchSequence* sequence = context.batch.sequences.data();
     for (; run * run_tokens_ >= sequence->rows; ++sequence) run -= ceil_div(sequence->rows, run_tokens_);
     const size_t skipped = run * run_tokens_;
-    const KvHead kv{context.kv + kv_head * head_bytes(context.kv_format),
-                    context.kv_block_stride,
-                    context.kv_format.block_tokens,
-                    sequence->blocks.data(),
-                    op_.head_dim,
-                    value_stride_};
-    return {kv, kv_head, sequence->first_row + skipped, sequence->cached + skipped,
+    return {find_kv_head(context.values.kv(op_), op_, kv_head, sequence->blocks), kv_head,
+            sequence->first_row + skipped, sequence->cached + skipped,
             std::min(run_tokens_, sequence->rows - skipped)};
   }
 
@@ -98,7 +90,7 @@ class AttentionStep final : public Step {
   const std::vector<Value>& inputs_;  // q, k, v
   const op::PagedAttention& op_;
   size_t group_;  // query heads for each KV head
-  size_t value_stride_;
+
   size_t run_tokens_;
   size_t thread_scratch_;
 };

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "devices/cpu/fusion.h"
+#include "devices/cpu/kv_store.h"
 #include "devices/cpu/measure_limits.h"
 #include "devices/cpu/step.h"
 #include "platform/cpu_features.h"
@@ -26,10 +27,10 @@ std::unique_ptr<Step> make_step(const StepSource& source, Segment nodes) {
 class CpuProgram final : public Program {
  public:
   CpuProgram(const DeviceInfo& device, const Graph& graph, Segment segment, const CompileOptions& options,
-             const KernelTable& kernels, ThreadPool& pool)
+             const KernelTable& kernels, ThreadPool& pool, PackedWeights::Shelf& shelf)
       : device_(device),
         graph_(graph),
-        weights_(graph, segment, kernels, pool),
+        weights_(graph, segment, kernels, pool, shelf),
         step_nodes_(fuse(graph, segment, options.fuse)) {
     plan_ = plan_memory(graph, step_nodes_);
     for (const Segment nodes : step_nodes_)
@@ -42,24 +43,13 @@ class CpuProgram final : public Program {
     return HostValues::bytes(plan_, tokens) + scratch;
   }
 
-  size_t kv_block_bytes(KvFormat format) const override {
-    size_t bytes = 0;
-    for (const auto& step : steps_) bytes += step->kv_block_bytes(format);
-    return bytes;
-  }
-
   void run(const Batch& batch, const StepMemory& memory) override {
     const HostValues values(graph_, plan_, batch, memory);
-    StepContext context{.batch = batch,
-                        .values = values,
-                        .scratch = memory.workspace.bytes().data() + HostValues::bytes(plan_, batch.tokens()),
-                        .kv_format = memory.kv_format,
-                        .kv = memory.kv_blocks.bytes().data(),
-                        .kv_block_stride = kv_block_bytes(memory.kv_format)};
+    const StepContext context{batch, values,
+                              memory.workspace.data() + HostValues::bytes(plan_, batch.tokens())};
     for (size_t i = 0; i < steps_.size(); ++i) {
       steps_[i]->run(context);
-      context.kv += steps_[i]->kv_block_bytes(memory.kv_format);
-      if (memory.observer != nullptr) memory.observer->step_finished(device_, step_nodes_[i]);
+      if (memory.observer != nullptr) memory.observer->step_finished(device_, step_nodes_[i], nullptr);
     }
   }
 
@@ -74,15 +64,30 @@ class CpuProgram final : public Program {
 
 class CpuDevice final : public HostDevice {
  public:
-  CpuDevice(const KernelTable& kernels, size_t threads)
+  CpuDevice(const KernelTable& kernels, size_t threads, std::span<const size_t> pinned_cpus)
       : HostDevice({"CPU", "cpu",
                     fmt::format("{}, {} kernels, {} thread{}", cpu_name(), kernels.isa, threads,
                                 threads == 1 ? "" : "s"),
                     true, kernels.isa, threads}),
         kernels_(kernels),
-        pool_(threads) {}
+        pool_(threads, pinned_cpus) {}
 
-  bool supports(const Node& node) const override { return !std::holds_alternative<op::Input>(node.op); }
+  Arithmetic arithmetic(const Node& node, const NodeUse&) const override {
+    const auto* linear = std::get_if<op::Linear>(&node.op);
+    if (linear == nullptr) return {};
+    if (is_quantized(linear->weight.dtype)) return {.inputs = Precision::kInt8Blocks};
+    const bool multiplies_bf16 = linear->weight.dtype == DType::kBF16 && kernels_.probes.bf16_math != nullptr;
+    return {.inputs = multiplies_bf16 ? Precision::kBF16 : Precision::kF32};
+  }
+
+  size_t kv_block_bytes(const op::PagedAttention& part, KvFormat format) const override {
+    return part.kv_heads * kv_head_bytes(part, format);
+  }
+
+  std::unique_ptr<KvStore> make_kv_store(std::span<const op::PagedAttention> parts, KvFormat format,
+                                         size_t blocks) override {
+    return std::make_unique<CpuKvStore>(*this, kernels_, parts, format, blocks);
+  }
 
   std::optional<DeviceLimits> measure_limits() override {
     return cpu::measure_limits(kernels_.probes, pool_);
@@ -90,20 +95,22 @@ class CpuDevice final : public HostDevice {
 
   std::unique_ptr<Program> compile(const Graph& graph, Segment segment,
                                    const CompileOptions& options) override {
-    return std::make_unique<CpuProgram>(info(), graph, segment, options, kernels_, pool_);
+    return std::make_unique<CpuProgram>(info(), graph, segment, options, kernels_, pool_, shelf_);
   }
 
  private:
   const KernelTable& kernels_;
   ThreadPool pool_;
+  PackedWeights::Shelf shelf_;
 };
 
 }  // namespace
 }  // namespace cpu
 
-std::unique_ptr<Device> make_cpu_device(const cpu::KernelTable& kernels, size_t threads) {
-  return std::make_unique<cpu::CpuDevice>(kernels,
-                                          threads != 0 ? threads : default_thread_count(allowed_cpus()));
+std::unique_ptr<Device> make_cpu_device(const cpu::KernelTable& kernels, size_t threads,
+                                        std::span<const size_t> pinned_cpus) {
+  return std::make_unique<cpu::CpuDevice>(
+      kernels, threads != 0 ? threads : default_thread_count(allowed_cpus()), pinned_cpus);
 }
 
 }  // namespace triga

@@ -9,7 +9,8 @@
 
 namespace triga {
 
-// With 0 threads it takes as many as the machine runs at full speed.
-std::unique_ptr<Device> make_cpu_device(const cpu::KernelTable& kernels, size_t threads);
+// With 0 threads it takes as many as the machine runs at full speed. `pinned_cpus` is as for ThreadPool.
+std::unique_ptr<Device> make_cpu_device(const cpu::KernelTable& kernels, size_t threads,
+                                        std::span<const size_t> pinned_cpus = {});
 
 }  // namespace triga

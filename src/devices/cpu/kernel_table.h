@@ -67,6 +67,7 @@ struct AttentionKernels {
   // k, v: [tokens][stride]
   void (*store)(const KvHead& kv, size_t first_slot, size_t tokens, const float* k, const float* v,
                 size_t stride);
+  void (*fetch)(const KvHead& kv, size_t first_slot, size_t tokens, float* k, float* v, size_t stride);
   size_t (*scratch_bytes)(size_t query_rows, size_t value_stride);
   void (*attend)(const KvHead& kv, const Queries& queries, std::byte* scratch);
 };

@@ -47,27 +47,33 @@ struct PackingTask {
 }  // namespace
 
 PackedWeights::PackedWeights(const Graph& graph, Segment segment, const KernelTable& kernels,
-                             ThreadPool& pool) {
-  std::vector<const Weight*> weights;
+                             ThreadPool& pool, Shelf& shelf) {
+  std::vector<std::pair<const Weight*, std::shared_ptr<PackedMatrix>>> unpacked;
   size_t bytes = 0;
   for (size_t node = segment.begin; node < segment.end; ++node) {
     const Weight* weight = graph.nodes[node].weight();
-    if (weight == nullptr || !matrices_.try_emplace(key(*weight), lay_out(*weight, kernels)).second) continue;
-    weights.push_back(weight);
-    bytes += kTilePanels * (*this)[*weight].plane_bytes;
+    if (weight == nullptr) continue;
+    std::shared_ptr<const PackedMatrix>& matrix = matrices_[weight->key()];
+    if (!matrix) matrix = shelf[weight->key()].lock();
+    if (matrix) continue;
+    matrix = unpacked.emplace_back(weight, std::make_shared<PackedMatrix>(lay_out(*weight, kernels))).second;
+    shelf[weight->key()] = matrix;
+    bytes += kTilePanels * matrix->plane_bytes;
   }
+  if (unpacked.empty()) return;
   if (const size_t available = available_memory(); bytes > available) {
     fail(ErrorKind::kOutOfMemory,
          "the weights need {} MiB, and {} MiB of memory is available. Try a smaller model, or q4_0 weights.",
          ceil_div(bytes, kMiB), available / kMiB);
   }
-  memory_ = std::make_unique<Pages>(bytes, "the weights");
+  const auto memory = std::make_shared<const Pages>(bytes, "the weights");
 
   std::vector<PackingTask> tasks;
-  std::byte* next = memory_->data();
-  for (const Weight* weight : weights) {
-    PackedMatrix& matrix = matrices_.at(key(*weight));
+  std::byte* next = memory->data();
+  for (const auto& [weight, owner] : unpacked) {
+    PackedMatrix& matrix = *owner;
     matrix.data = next;
+    matrix.memory = memory;
     next += kTilePanels * matrix.plane_bytes;
     const size_t rows =
         round_up(ceil_div(PackingTask::kBytes, weight->stored.row_bytes()), matrix.tile_rows());

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <tuple>
 
 #include "devices/cpu/kernel_table.h"
 #include "graph/graph.h"
@@ -22,6 +21,7 @@ struct PackedMatrix {
   size_t panel_bytes;
   size_t plane_bytes;
   std::byte* data;
+  std::shared_ptr<const Pages> memory;  // with the matrices that were packed at the same time
 
   size_t tile_rows() const { return kTilePanels * lanes; }
   size_t tiles() const { return (rows + tile_rows() - 1) / tile_rows(); }
@@ -39,18 +39,16 @@ struct PackedMatrix {
 // tied embedding and head are one matrix.
 class PackedWeights {
  public:
-  PackedWeights(const Graph& graph, Segment segment, const KernelTable& kernels, ThreadPool& pool);
+  // What a device has packed, for as long as one of its programs holds it.
+  using Shelf = std::map<Weight::Key, std::weak_ptr<const PackedMatrix>>;
 
-  const PackedMatrix& operator[](const Weight& weight) const { return matrices_.at(key(weight)); }
+  PackedWeights(const Graph& graph, Segment segment, const KernelTable& kernels, ThreadPool& pool,
+                Shelf& shelf);
+
+  const PackedMatrix& operator[](const Weight& weight) const { return *matrices_.at(weight.key()); }
 
  private:
-  using Key = std::tuple<const std::byte*, size_t, size_t, DType>;
-  static Key key(const Weight& weight) {
-    return {weight.stored.bytes.data(), weight.rows(), weight.columns(), weight.dtype};
-  }
-
-  std::map<Key, PackedMatrix> matrices_;
-  std::unique_ptr<Pages> memory_;
+  std::map<Weight::Key, std::shared_ptr<const PackedMatrix>> matrices_;
 };
 
 }  // namespace triga::cpu

@@ -22,10 +22,6 @@ struct StepContext {
   const Batch& batch;
   const HostValues& values;
   std::byte* scratch;  // 64-byte aligned; nothing in it lasts from one step to the next
-
-  KvFormat kv_format;
-  std::byte* kv;  // this step's part of block 0
-  size_t kv_block_stride;
 };
 
 // Less work than this, in values, is done sooner than it is handed to another thread.
@@ -36,7 +32,6 @@ class Step {
   virtual ~Step() = default;
 
   virtual size_t scratch_bytes(size_t /*tokens*/) const { return 0; }
-  virtual size_t kv_block_bytes(KvFormat /*format*/) const { return 0; }
   virtual void run(const StepContext& context) const = 0;
 };
 

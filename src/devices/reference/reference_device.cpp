@@ -19,22 +19,11 @@ class ReferenceProgram final : public Program {
 
   size_t workspace_bytes(size_t tokens) const override { return HostValues::bytes(plan_, tokens); }
 
-  size_t kv_block_bytes(KvFormat format) const override {
-    size_t bytes = 0;
-    for (size_t node = segment_.begin; node < segment_.end; ++node) {
-      bytes += reference::kv_block_bytes(graph_.nodes[node], format);
-    }
-    return bytes;
-  }
-
   void run(const Batch& batch, const StepMemory& memory) override {
     const HostValues values(graph_, plan_, batch, memory);
-    reference::KvLayer kv{memory.kv_blocks.bytes().data(), kv_block_bytes(memory.kv_format),
-                          memory.kv_format};
     for (size_t node = segment_.begin; node < segment_.end; ++node) {
-      reference::evaluate(graph_, {node}, batch, values, kv);
-      kv.first_block += reference::kv_block_bytes(graph_.nodes[node], kv.format);
-      if (memory.observer != nullptr) memory.observer->step_finished(device_, {node, node + 1});
+      reference::evaluate(graph_, {node}, batch, values);
+      if (memory.observer != nullptr) memory.observer->step_finished(device_, {node, node + 1}, nullptr);
     }
   }
 
@@ -51,7 +40,12 @@ class ReferenceDevice final : public HostDevice {
       : HostDevice(
             {"REFERENCE", "reference", "plain scalar code with sums in double; slow", true, "scalar"}) {}
 
-  bool supports(const Node& node) const override { return !std::holds_alternative<op::Input>(node.op); }
+  Arithmetic arithmetic(const Node&, const NodeUse&) const override { return {}; }
+
+  std::unique_ptr<KvStore> make_kv_store(std::span<const op::PagedAttention> parts, KvFormat format,
+                                         size_t blocks) override {
+    return std::make_unique<reference::ReferenceKvStore>(*this, parts, format, blocks);
+  }
 
   std::unique_ptr<Program> compile(const Graph& graph, Segment segment, const CompileOptions&) override {
     return std::make_unique<ReferenceProgram>(info(), graph, segment);

@@ -25,38 +25,43 @@ double dot(const float* a, const float* b, size_t size) {
   return sum;
 }
 
-// A block is [token][key or value][kv_heads * head_dim].
 class CachedSequence {
  public:
   enum Part { kKey, kValue };
 
-  CachedSequence(const KvLayer& kv, const BatchSequence& sequence, size_t width)
-      : kv_(kv), sequence_(sequence), width_(width) {}
+  CachedSequence(const HostKvStore& store, const op::PagedAttention& op, std::span<const uint32_t> blocks)
+      : first_block_(store.first_block(op)),
+        block_stride_(store.block_stride()),
+        format_(store.format()),
+        blocks_(blocks),
+        width_(op.kv_heads * op.head_dim) {}
 
   void write(size_t slot, Part part, const float* values) const {
     std::byte* row = address(slot, part, 0);
-    if (kv_.format.dtype == DType::kF32) {
+    if (format_.dtype == DType::kF32) {
       std::memcpy(row, values, width_ * sizeof(float));
-    } else if (kv_.format.dtype == DType::kF16) {
+    } else if (format_.dtype == DType::kF16) {
       std::transform(values, values + width_, reinterpret_cast<uint16_t*>(row), float_to_f16);
-    } else if (!quantize(kv_.format.dtype, {values, width_}, row)) {
-      std::memset(row, 0xff, byte_size(kv_.format.dtype, width_));  // scales of NaN
+    } else if (!quantize(format_.dtype, {values, width_}, row)) {
+      std::memset(row, 0xff, byte_size(format_.dtype, width_));  // scales of NaN
     }
   }
 
   void read(size_t slot, Part part, size_t first_column, std::span<float> values) const {
-    dequantize(kv_.format.dtype, address(slot, part, first_column), values);
+    dequantize(format_.dtype, address(slot, part, first_column), values);
   }
 
  private:
   std::byte* address(size_t slot, Part part, size_t column) const {
-    const size_t block = sequence_.blocks[slot / kv_.format.block_tokens];
-    const size_t row = slot % kv_.format.block_tokens * 2 + part;
-    return kv_.first_block + block * kv_.block_stride + byte_size(kv_.format.dtype, row * width_ + column);
+    const size_t block = blocks_[slot / format_.block_tokens];
+    const size_t row = slot % format_.block_tokens * 2 + part;
+    return first_block_ + block * block_stride_ + byte_size(format_.dtype, row * width_ + column);
   }
 
-  const KvLayer& kv_;
-  const BatchSequence& sequence_;
+  std::byte* first_block_;
+  size_t block_stride_;
+  KvFormat format_;
+  std::span<const uint32_t> blocks_;
   size_t width_;
 };
 
@@ -86,7 +91,7 @@ void attend(const op::PagedAttention& op, const CachedSequence& cache, size_t sl
 
 struct Evaluator {
   const Batch& batch;
-  const KvLayer& kv;
+  const HostValues& values;
   std::vector<HostMatrix> in;
   HostMatrix out;
 
@@ -147,7 +152,7 @@ struct Evaluator {
 
   void operator()(const op::PagedAttention& op) const {
     for (const BatchSequence& sequence : batch.sequences) {
-      const CachedSequence cache(kv, sequence, in[1].width);
+      const CachedSequence cache(values.kv(op), op, sequence.blocks);
       for (size_t i = 0; i < sequence.rows; ++i) {
         const size_t t = sequence.first_row + i;
         const size_t slot = sequence.cached + i;
@@ -178,14 +183,28 @@ struct Evaluator {
 
 }  // namespace
 
-size_t kv_block_bytes(const Node& node, KvFormat format) {
-  const auto* op = std::get_if<op::PagedAttention>(&node.op);
-  return op == nullptr ? 0 : byte_size(format.dtype, format.block_tokens * 2 * op->kv_heads * op->head_dim);
+void ReferenceKvStore::read(const op::PagedAttention& part, const KvRange& range, float* keys,
+                            float* values) {
+  const CachedSequence cache(*this, part, range.blocks);
+  const size_t width = part.kv_heads * part.head_dim;
+  for (size_t i = 0; i < range.count; ++i) {
+    cache.read(range.first + i, CachedSequence::kKey, 0, {keys + i * width, width});
+    cache.read(range.first + i, CachedSequence::kValue, 0, {values + i * width, width});
+  }
 }
 
-void evaluate(const Graph& graph, Value value, const Batch& batch, const HostValues& values,
-              const KvLayer& kv) {
-  Evaluator evaluator{batch, kv, {}, values[value]};
+void ReferenceKvStore::write(const op::PagedAttention& part, const KvRange& range, const float* keys,
+                             const float* values) {
+  const CachedSequence cache(*this, part, range.blocks);
+  const size_t width = part.kv_heads * part.head_dim;
+  for (size_t i = 0; i < range.count; ++i) {
+    cache.write(range.first + i, CachedSequence::kKey, keys + i * width);
+    cache.write(range.first + i, CachedSequence::kValue, values + i * width);
+  }
+}
+
+void evaluate(const Graph& graph, Value value, const Batch& batch, const HostValues& values) {
+  Evaluator evaluator{batch, values, {}, values[value]};
   for (const Value input : graph[value].inputs) evaluator.in.push_back(values[input]);
   if (evaluator.out.rows != 0) std::visit(evaluator, graph[value].op);
 }

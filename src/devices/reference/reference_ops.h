@@ -4,17 +4,16 @@
 
 namespace triga::reference {
 
-// One attention node's share of the KV cache.
-struct KvLayer {
-  std::byte* first_block;
-  size_t block_stride;
-  KvFormat format;
+// A part's share of a block is [token][key or value][kv_heads * head_dim].
+class ReferenceKvStore final : public HostKvStore {
+ public:
+  using HostKvStore::HostKvStore;
+
+  void read(const op::PagedAttention& part, const KvRange& range, float* keys, float* values) override;
+  void write(const op::PagedAttention& part, const KvRange& range, const float* keys,
+             const float* values) override;
 };
 
-// The node's share of one block: 0 unless it is attention.
-size_t kv_block_bytes(const Node& node, KvFormat format);
-
-void evaluate(const Graph& graph, Value value, const Batch& batch, const HostValues& values,
-              const KvLayer& kv);
+void evaluate(const Graph& graph, Value value, const Batch& batch, const HostValues& values);
 
 }  // namespace triga::reference

@@ -21,7 +21,7 @@ class Attention {
   using Slots = KvSlots<S, Element>;
 
  public:
-  static constexpr AttentionKernels kernels() { return {Slots::store, scratch_bytes, attend}; }
+  static constexpr AttentionKernels kernels() { return {Slots::store, Slots::fetch, scratch_bytes, attend}; }
 
  private:
   using F = typename S::F;

@@ -81,7 +81,27 @@ struct KvSlots {
     }
   }
 
+  static void fetch(const KvHead& kv, size_t first_slot, size_t tokens, float* k, float* v, size_t stride) {
+    Cursor slot(kv, first_slot);
+    for (size_t t = 0; t < tokens; ++t, k += stride, v += stride, slot.advance()) {
+      S::each_vector(kv.head_dim, [&](size_t at, size_t lanes) {
+        Element key[kLanes] = {};
+        for (size_t i = 0; i < lanes; ++i) key[i] = slot.key()[(at + i) * kv.block_tokens];
+        S::store_first(k + at, load(key) * scale_of(kv, slot, at), lanes);
+        S::store_first(v + at, load(slot.value() + at) * scale_of(kv, slot, kv.head_dim + at), lanes);
+      });
+    }
+  }
+
  private:
+  // `column` counts through the key and then the value.
+  TRIGA_INLINE static F scale_of(const KvHead& kv, const Cursor& slot, size_t column) {
+    if constexpr (!kScaled) return S::splat(1.0F);
+    uint16_t halves[kLanes];
+    for (uint16_t& half : halves) half = slot.scales()[column / kScaleGroup * kv.block_tokens];
+    return S::load_f16(halves);
+  }
+
   // Returns what turns the group's values into codes.
   static float set_scale(const float* group, uint16_t& stored) {
     const float scale = S::template largest_magnitude<kScaleGroup>(group) / 127;

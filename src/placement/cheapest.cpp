@@ -1,0 +1,143 @@
+#include "placement/cheapest.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "placement/schedule.h"
+
+namespace triga {
+namespace {
+
+// A plan serves every length of context, and is made for a middling one.
+constexpr size_t kTokensSeen = 256;
+// What each device must gain over the one before it. Less is within the error of the measurements, and would
+// cost a second copy of the weights for nothing.
+constexpr double kLeastGain = 0.02;
+
+// A prompt wants the result of its last token alone.
+size_t rows_of(const Node& node, size_t tokens) { return node.rows == Rows::kTokens ? tokens : 1; }
+
+double value_bytes(const Node& node, size_t tokens) {
+  return static_cast<double>(rows_of(node, tokens) * node.width * sizeof(float));
+}
+
+double node_seconds(const DeviceCosts& costs, const Node& node, size_t tokens) {
+  return costs.node_seconds(node, rows_of(node, tokens), kTokensSeen);
+}
+
+double handover_seconds(const Placement& placement, const Node& node, size_t tokens, size_t from, size_t to) {
+  const auto* attention = std::get_if<op::PagedAttention>(&node.op);
+  if (attention == nullptr || from == to) return 0;
+  const double copying =
+      sizeof(float) * (placement.devices[from].costs.per_byte + placement.devices[to].costs.per_byte);
+  const double converting = 2 * placement.devices[kHost].costs.per_value;
+  return static_cast<double>(tokens * 2 * attention->kv_heads * attention->head_dim) * (copying + converting);
+}
+
+// Linears that share an input become neighbours, so that one call can hold them and nothing else. RoPE's
+// angles, which devices leave to the host, come before the embedding and so cut no call in two.
+std::vector<size_t> linears_together(const Graph& graph) {
+  Assignment apart;
+  for (const Node& node : graph.nodes) apart.push_back({node.weight() != nullptr ? kHost + 1 : kHost});
+  return schedule(graph, apart);
+}
+
+// The bytes that enter and escape a segment, as it grows by a node at a time.
+class Traffic {
+ public:
+  Traffic(const Graph& graph, size_t begin, size_t tokens)
+      : graph_(graph), nodes_{begin, begin}, tokens_(tokens) {}
+
+  double grow() {
+    const size_t index = nodes_.end++;
+    const Node& node = graph_.nodes[index];
+    if (graph_.escapes({index}, nodes_)) bytes_ += value_bytes(node, tokens_);
+    for (auto input = node.inputs.begin(); input != node.inputs.end(); ++input) {
+      if (std::find(node.inputs.begin(), input, *input) != input) continue;
+      const Node& source = graph_[*input];
+      if (nodes_.contains(input->node)) {
+        if (!graph_.escapes(*input, nodes_)) bytes_ -= value_bytes(source, tokens_);
+      } else if (*std::ranges::lower_bound(source.readers, nodes_.begin) == index) {
+        bytes_ += value_bytes(source, tokens_);
+      }
+    }
+    return bytes_;
+  }
+
+ private:
+  const Graph& graph_;
+  Segment nodes_;
+  size_t tokens_;
+  double bytes_ = 0;
+};
+
+}  // namespace
+
+double estimate_step(const Graph& graph, const Placement& placement, const Assignment& assignment,
+                     size_t tokens) {
+  const std::vector<size_t> order = schedule(graph, assignment);
+  const Graph ordered = reordered(graph, order);
+  double seconds = 0;
+  for (const Segment call : cut_by_device(order, assignment)) {
+    const DeviceCosts& costs = placement.devices[assignment[order[call.begin]].device].costs;
+    Traffic traffic(ordered, call.begin, tokens);
+    double bytes = 0;
+    for (size_t node = call.begin; node < call.end; ++node) {
+      seconds += node_seconds(costs, ordered.nodes[node], tokens);
+      bytes = traffic.grow();
+    }
+    seconds += costs.submit + costs.per_byte * bytes;
+  }
+  return seconds;
+}
+
+std::vector<size_t> cheapest_devices(const Graph& graph, const Placement& placement, const Bars& bars,
+                                     size_t tokens, const Assignment* decode) {
+  const std::vector<size_t> order = linears_together(graph);
+  const Graph ordered = reordered(graph, order);
+  const size_t size = order.size();
+
+  std::vector<std::vector<double>> seconds(placement.devices.size());  // by device and place in the order
+  for (size_t device = 0; device < seconds.size(); ++device) {
+    for (const size_t index : order) {
+      const Node& node = graph.nodes[index];
+      double cost = node_seconds(placement.devices[device].costs, node, tokens);
+      if (decode != nullptr)
+        cost += handover_seconds(placement, node, tokens, device, (*decode)[index].device);
+      seconds[device].push_back(bars[device][index] == Reason::kNone ? cost : INFINITY);
+    }
+  }
+
+  // The cheapest way to run the first n nodes ends with a call from `begin`.
+  struct Way {
+    double seconds = INFINITY;
+    size_t begin = 0;
+    size_t device = kHost;
+  };
+  std::vector<Way> best(size + 1);
+  best[0].seconds = 0;
+  for (size_t begin = 0; begin < size; ++begin) {
+    const double on_host = best[begin].seconds + seconds[kHost][begin];
+    if (on_host <= best[begin + 1].seconds) best[begin + 1] = {on_host, begin, kHost};
+    for (size_t device = kHost + 1; device < seconds.size(); ++device) {
+      const DeviceCosts& costs = placement.devices[device].costs;
+      const double handicap = 1 + kLeastGain * static_cast<double>(device);
+      Traffic traffic(ordered, begin, tokens);
+      double computing = 0;
+      for (size_t last = begin; last < size && std::isfinite(seconds[device][last]); ++last) {
+        computing += seconds[device][last];
+        const double total =
+            best[begin].seconds + handicap * (costs.submit + computing + costs.per_byte * traffic.grow());
+        if (total < best[last + 1].seconds) best[last + 1] = {total, begin, device};
+      }
+    }
+  }
+
+  std::vector<size_t> devices(size);
+  for (size_t end = size; end != 0; end = best[end].begin) {
+    for (size_t place = best[end].begin; place < end; ++place) devices[order[place]] = best[end].device;
+  }
+  return devices;
+}
+
+}  // namespace triga

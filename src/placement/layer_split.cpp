@@ -1,0 +1,151 @@
+#include "placement/layer_split.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <string>
+
+#include "base/arithmetic.h"
+#include "base/spelling.h"
+#include "graph/memory_plan.h"
+
+namespace triga {
+namespace {
+
+std::optional<size_t> layer_of(const Node& node) {
+  constexpr std::string_view kPrefix = "layers.";
+  if (!node.name.starts_with(kPrefix)) return std::nullopt;
+  const std::string_view rest = std::string_view(node.name).substr(kPrefix.size());
+  return parse_unsigned(rest.substr(0, rest.find('.')));
+}
+
+// What one accelerator would have to hold.
+struct Demand {
+  size_t device;
+  std::vector<size_t> bytes;  // by tier
+  size_t room;
+
+  size_t total() const { return std::reduce(bytes.begin(), bytes.end()); }
+};
+
+Demand demand_on(size_t index, const Graph& graph, const Placement& placement, const Tiers& tiers,
+                 const ByPhase<Bars>& bars) {
+  const Device& device = *placement.devices[index].device;
+  const size_t free = device.free_memory();
+  Demand demand{index, std::vector<size_t>(tiers.head() + 1),
+                free - std::min(free, scratch_bytes(graph, placement))};
+  const size_t blocks = ceil_div(placement.context_tokens, placement.kv_format.block_tokens);
+  std::set<std::pair<size_t, Weight::Key>> counted;
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    if (bars[kDecode][index][node] != Reason::kNone && bars[kPrefill][index][node] != Reason::kNone) continue;
+    const size_t tier = tiers.of_node[node];
+    const Weight* weight = graph.nodes[node].weight();
+    if (weight != nullptr && counted.emplace(tier, weight->key()).second)
+      demand.bytes[tier] += device.weight_bytes(*weight);
+    if (const auto* attention = std::get_if<op::PagedAttention>(&graph.nodes[node].op))
+      demand.bytes[tier] += blocks * device.kv_block_bytes(*attention, placement.kv_format);
+  }
+  return demand;
+}
+
+// By tier, the device that takes it. The last device takes the last layers, up to `share` of its room, and so
+// on towards the first. The head and the embedding go with their neighbours, if room is left.
+std::vector<size_t> fill(std::span<const Demand> demands, const Tiers& tiers, double share) {
+  std::vector<size_t> owners(tiers.head() + 1, kHost);
+  size_t layer = tiers.layers;
+  for (size_t i = demands.size(); i-- != 0;) {
+    const Demand& demand = demands[i];
+    size_t used = 0;
+    const auto take = [&](size_t tier, double part) {
+      if (static_cast<double>(used + demand.bytes[tier]) > part * static_cast<double>(demand.room))
+        return false;
+      used += demand.bytes[tier];
+      owners[tier] = demand.device;
+      return true;
+    };
+    const size_t first_taken = layer;
+    while (layer != 0 && take(layer, share)) --layer;
+    const bool has_layers = layer != first_taken || tiers.layers == 0;
+    if (has_layers && first_taken == tiers.layers) take(tiers.head(), 1);
+    if (has_layers && layer == 0) take(0, 1);
+  }
+  return owners;
+}
+
+size_t count_homeless(const std::vector<size_t>& owners) {
+  return std::count(owners.begin() + 1, owners.end() - 1, kHost);
+}
+
+std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Tiers& tiers,
+                                const Placement& placement) {
+  if (const size_t homeless = count_homeless(fill(demands, tiers, 1)); homeless != 0) {
+    std::string rooms;
+    for (const Demand& demand : demands) {
+      rooms += fmt::format("{}{} has room for {}", rooms.empty() ? "" : ", ",
+                           placement.devices[demand.device].device->info().id, format_bytes(demand.room));
+    }
+    const std::vector<size_t>& bytes = demands[0].bytes;
+    fail(ErrorKind::kOutOfMemory,
+         "the layers need {} with a KV cache of {} tokens, and {}. Offload only the {} that fit (--ngl), ask "
+         "for a shorter context, or name more devices.",
+         format_bytes(std::reduce(bytes.begin() + 1, bytes.end() - 1)), placement.context_tokens, rooms,
+         tiers.layers - homeless);
+  }
+  double too_little = 0;
+  double enough = 1;
+  for (int round = 0; round < 40; ++round) {
+    const double share = (too_little + enough) / 2;
+    (count_homeless(fill(demands, tiers, share)) == 0 ? enough : too_little) = share;
+  }
+  return fill(demands, tiers, enough);
+}
+
+}  // namespace
+
+Tiers::Tiers(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (const auto layer = layer_of(node)) layers = std::max(layers, *layer + 1);
+  }
+  bool past_first = false;
+  for (const Node& node : graph.nodes) {
+    const auto layer = layer_of(node);
+    past_first = past_first || layer;
+    of_node.push_back(layer ? *layer + 1 : past_first ? head() : 0);
+  }
+}
+
+size_t scratch_bytes(const Graph& graph, const Placement& placement) {
+  std::vector<Segment> steps;
+  for (size_t node = 0; node < graph.nodes.size(); ++node) steps.push_back({node, node + 1});
+  // Twice our own plan, for the device's intermediate results, and the attention mask in F16.
+  const size_t bytes_per_token =
+      2 * plan_memory(graph, steps).size * sizeof(float) + 2 * placement.context_tokens;
+  return std::min(placement.step_tokens, placement.context_tokens) * bytes_per_token +
+         placement.step_outputs * graph[graph.result()].width * sizeof(float);
+}
+
+void split_layers(const Graph& graph, const Placement& placement, ByPhase<Bars>& bars) {
+  const Tiers tiers(graph);
+  std::vector<Demand> sharing;
+  for (size_t device = kHost + 1; device < placement.devices.size(); ++device) {
+    Demand demand = demand_on(device, graph, placement, tiers, bars);
+    if (!placement.by_cost || demand.total() > demand.room) sharing.push_back(std::move(demand));
+  }
+  if (sharing.empty()) return;
+
+  const std::vector<size_t> owners =
+      placement.by_cost ? fill(sharing, tiers, 1) : fill_evenly(sharing, tiers, placement);
+  for (const Demand& demand : sharing) {
+    for (size_t node = 0; node < graph.nodes.size(); ++node) {
+      const size_t owner = owners[tiers.of_node[node]];
+      if (owner == demand.device) continue;
+      for (Bars& phase : bars) {
+        // What a device refuses of another's layer says nothing of why the node is on the host.
+        Reason& bar = phase[demand.device][node];
+        if (bar == Reason::kNone || owner != kHost) bar = Reason::kNoRoom;
+      }
+    }
+  }
+}
+
+}  // namespace triga

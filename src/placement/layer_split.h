@@ -1,0 +1,27 @@
+// Sharing out a graph's layers between accelerators, within the memory of each.
+#pragma once
+
+#include "placement/assignment.h"
+#include "placement/placement.h"
+
+namespace triga {
+
+// A graph in tiers: first what precedes the layers, then each layer, and last what follows them. A node is
+// of layer N if its name starts with "layers.N.".
+struct Tiers {
+  explicit Tiers(const Graph& graph);
+
+  size_t layers = 0;
+  std::vector<size_t> of_node;
+
+  size_t head() const { return layers + 1; }
+};
+
+// What an accelerator should keep free for the values of a step.
+size_t scratch_bytes(const Graph& graph, const Placement& placement);
+
+// Bars each accelerator, as kNoRoom, from the tiers that are not its own. Pinned devices are filled evenly,
+// in order, and it is an error if a layer is left over. By cost, one that can hold all may run all.
+void split_layers(const Graph& graph, const Placement& placement, ByPhase<Bars>& bars);
+
+}  // namespace triga

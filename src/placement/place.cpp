@@ -1,0 +1,172 @@
+#include "placement/place.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "devices/cpu/cpu_device.h"
+#include "devices/cpu/kernel_choice.h"
+#include "placement/probe/measured_costs.h"
+#include "placement/report.h"
+#include "platform/resources.h"
+
+namespace triga {
+namespace {
+
+std::set<DType> linear_formats(const Graph& graph) {
+  std::set<DType> formats;
+  for (const Node& node : graph.nodes) {
+    if (const auto* linear = std::get_if<op::Linear>(&node.op)) formats.insert(linear->weight.dtype);
+  }
+  return formats;
+}
+
+// The nodes that the device may not run. Throws if it may run none.
+std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const PlaceRequest& request) {
+  const ProfileFolder profiles(request.profile_folder);
+  const CheckRequest check_request{device,
+                                   graph,
+                                   request.source,
+                                   request.kv_format,
+                                   request.step_tokens,
+                                   parse_power_mode(request.config.power_mode)};
+  std::optional<ModelCheck> check = recorded_check(check_request, profiles);
+  if (!check && request.config.check_devices) check = run_short_check(check_request, profiles);
+  if (!check) {
+    if (request.choice.verified_only)
+      fail(ErrorKind::kUnsupported, "{} has not been checked on this model, and checks are off", device.id);
+    log_info("{} has not been checked on this model", device.id);
+    return {};
+  }
+  if (!check->unusable.empty()) {
+    fail(ErrorKind::kDevice, "{} failed its check on this model: {}. \"triga verify\" checks it again.",
+         device.id, check->unusable);
+  }
+  std::set<std::string> quarantined;
+  for (const Fault& fault : check->faults) {
+    quarantined.insert(fault.quarantined.begin(), fault.quarantined.end());
+    log_warning("{} failed its check at {} ({}){}{}. In quarantine on the CPU: {} node{}.", device.id,
+                fault.node, fault.op, fault.detail.empty() ? "" : ", ", fault.detail,
+                fault.quarantined.size(), fault.quarantined.size() == 1 ? "" : "s");
+  }
+  return quarantined;
+}
+
+void open_accelerator(std::string_view id, PlacedDevice& placed, const Graph& graph,
+                      const PlaceRequest& request) {
+  placed.device = open_device(id, 0, parse_power_mode(request.config.power_mode));
+  const std::set<DType> formats = linear_formats(graph);
+  for (const DType format : formats) {
+    if (const auto advice = placed.device->advice(format)) log_warning("{}", *advice);
+  }
+  if (request.choice.by_cost)
+    placed.costs = measured_costs(placed.device->info(), formats, ProfileFolder(request.profile_folder));
+}
+
+// No driver comes into this process until every check is over.
+std::vector<PlacedDevice> open_accelerators(const Graph& graph, const PlaceRequest& request) {
+  const auto attempt = [&](const std::string& id, const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      if (request.choice.binding || error.kind() == ErrorKind::kCancelled) throw;
+      log_warning("leaving out {}: {}", id, error.what());
+    }
+  };
+  std::vector<std::string> ids;
+  std::vector<PlacedDevice> vetted;
+  for (const DeviceInfo& found : request.choice.accelerators) {
+    attempt(found.id, [&] {
+      vetted.push_back({.quarantined = vet(found, graph, request)});
+      ids.push_back(found.id);
+    });
+  }
+  if (!ids.empty()) find_plugin_devices(parse_power_mode(request.config.power_mode), ids);
+
+  std::vector<PlacedDevice> opened;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    attempt(ids[i], [&] {
+      open_accelerator(ids[i], vetted[i], graph, request);
+      opened.push_back(std::move(vetted[i]));
+    });
+  }
+  return opened;
+}
+
+// A host thread that wakes on a little core holds up the accelerator. Empty if all cores are alike.
+std::vector<size_t> cpus_to_pin() {
+  const std::vector<size_t> allowed = allowed_cpus();
+  std::vector<size_t> fast = fast_cpus(allowed);
+  if (fast.size() == allowed.size()) fast.clear();
+  return fast;
+}
+
+Placement host_alone(const PlaceRequest& request) {
+  const ParallelConfig& config = request.config;
+  Placement placement{.by_cost = request.choice.by_cost,
+                      .binding = request.choice.binding,
+                      .op_filter = config.op_filter,
+                      .min_offload_rows = config.min_offload_rows,
+                      .kv_format = request.kv_format,
+                      .step_tokens = request.step_tokens,
+                      .step_outputs = request.step_outputs,
+                      .context_tokens = request.context_tokens};
+  if (config.offload_layers >= 0) placement.offload_layers = config.offload_layers;
+  placement.devices.push_back({open_device(request.choice.host, config.threads)});
+  return placement;
+}
+
+// Null if no accelerator can be used.
+std::unique_ptr<PlacedGraph> offload(const Graph& graph, const PlaceRequest& request) {
+  std::vector<PlacedDevice> accelerators = open_accelerators(graph, request);
+  if (accelerators.empty()) return nullptr;
+
+  Placement placement = host_alone(request);
+  PlacedDevice& host = placement.devices[kHost];
+  if (request.config.threads == 0) placement.pinned_cpus = cpus_to_pin();
+  if (!placement.pinned_cpus.empty())
+    host.device = make_cpu_device(cpu::choose_kernels(), 0, placement.pinned_cpus);
+  if (placement.by_cost)
+    host.costs =
+        measured_costs(host.device->info(), linear_formats(graph), ProfileFolder(request.profile_folder));
+  std::ranges::move(accelerators, std::back_inserter(placement.devices));
+
+  auto placed = std::make_unique<PlacedGraph>(graph, std::move(placement), request.compile);
+  for (const std::string& line : describe_placement(*placed)) log_info("{}", line);
+  return placed;
+}
+
+}  // namespace
+
+std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request) {
+  std::unique_ptr<PlacedGraph> placed;
+  try {
+    placed = offload(graph, request);
+  } catch (const Error& error) {
+    const bool is_the_devices = error.kind() == ErrorKind::kDevice || error.kind() == ErrorKind::kOutOfMemory;
+    if (request.choice.binding || !is_the_devices) throw;
+    log_warning("running on the CPU alone: {}", error.what());
+  }
+  if (!placed) placed = std::make_unique<PlacedGraph>(std::move(graph), host_alone(request), request.compile);
+  if (const auto mode = parse_power_mode(request.config.power_mode))
+    report_power_mode(placed->placement(), *mode);
+  return placed;
+}
+
+void report_power_mode(const Placement& placement, PowerMode wanted) {
+  for (size_t index = placement.devices.size() > 1 ? kHost + 1 : kHost; index < placement.devices.size();
+       ++index) {
+    const DeviceInfo& device = placement.devices[index].device->info();
+    if (!device.power_mode) {
+      log_info("the power mode {} does nothing on {}", name(wanted), device.id);
+    } else if (*device.power_mode == wanted) {
+      log_info("{} is in the power mode {}", device.id, name(wanted));
+    } else {
+      log_warning("{} is open already, and keeps the power mode {} rather than {}", device.id,
+                  name(*device.power_mode), name(wanted));
+    }
+  }
+}
+
+}  // namespace triga

@@ -1,0 +1,33 @@
+// From a model's graph and the devices chosen to a graph that is ready to run.
+#pragma once
+
+#include <memory>
+
+#include "placement/device_choice.h"
+#include "placement/placed_graph.h"
+#include "placement/verify/device_check.h"
+
+namespace triga {
+
+struct PlaceRequest {
+  DeviceChoice choice;
+  ParallelConfig config;  // checked
+  ModelSource source;
+  std::filesystem::path profile_folder;
+  CompileOptions compile;
+
+  // As in Placement.
+  KvFormat kv_format;
+  size_t step_tokens = 0;
+  size_t step_outputs = 0;
+  size_t context_tokens = 0;
+};
+
+// Checks and measures the accelerators that are new to the model, opens them, and says what it chose. One
+// that fails is an error if the choice is binding, and is otherwise left out, with a warning.
+std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request);
+
+// Says what becomes of a power mode that is asked of devices that are open.
+void report_power_mode(const Placement& placement, PowerMode wanted);
+
+}  // namespace triga

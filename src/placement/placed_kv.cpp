@@ -1,0 +1,105 @@
+#include "placement/placed_kv.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+
+namespace triga {
+
+PlacedKv::PlacedKv(std::vector<op::PagedAttention> parts, const Placement& placement, KvFormat format,
+                   size_t blocks)
+    : parts_(std::move(parts)),
+      format_(format),
+      blocks_(blocks),
+      copies_(parts_.size()),
+      stores_(parts_.size()) {
+  TRIGA_CHECK(format.block_tokens <= UINT16_MAX);
+  for (const PlacedDevice& placed : placement.devices) devices_.push_back(placed.device);
+}
+
+PlacedKv::Copy* PlacedKv::find(size_t part, size_t device) {
+  const auto found = std::ranges::find(copies_[part], device, &Copy::device);
+  return found == copies_[part].end() ? nullptr : &*found;
+}
+
+void PlacedKv::provide_for(std::span<const size_t> devices) {
+  for (size_t device = 0; device < devices_.size(); ++device) {
+    std::vector<op::PagedAttention> lacking;
+    for (size_t part = 0; part < parts_.size(); ++part) {
+      if (devices[part] == device && find(part, device) == nullptr) lacking.push_back(parts_[part]);
+    }
+    if (lacking.empty()) continue;
+    const std::shared_ptr<KvStore> store = devices_[device]->make_kv_store(lacking, format_, blocks_);
+    for (const op::PagedAttention& part : lacking) {
+      std::vector<Copy>& copies = copies_[part.part];
+      if (copies.size() == 1) copies[0].filled.assign(blocks_, static_cast<uint16_t>(format_.block_tokens));
+      copies.push_back({device, store, std::vector<uint16_t>(copies.empty() ? 0 : blocks_)});
+    }
+  }
+}
+
+std::span<KvStore* const> PlacedKv::prepare(const Batch& batch, std::span<const size_t> devices) {
+  provide_for(devices);
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    Copy& copy = *find(part, devices[part]);
+    stores_[part] = copy.store.get();
+    if (copies_[part].size() == 1) continue;
+    for (const BatchSequence& sequence : batch.sequences) {
+      catch_up(part, copy, sequence);
+      mark_written(part, copy, sequence);
+    }
+  }
+  return stores_;
+}
+
+void PlacedKv::catch_up(size_t part, Copy& target, const BatchSequence& sequence) {
+  constexpr size_t kMostSlots = 1024;  // in transit at once
+  const size_t block_tokens = format_.block_tokens;
+  KvStore* source = nullptr;
+  KvRange pending{sequence.blocks};
+  const auto hand_over = [&] {
+    if (pending.count == 0) return;
+    const size_t floats = pending.count * parts_[part].kv_heads * parts_[part].head_dim;
+    in_transit_.resize(std::max(in_transit_.size(), 2 * floats));
+    source->read(parts_[part], pending, in_transit_.data(), &in_transit_[floats]);
+    target.store->write(parts_[part], pending, in_transit_.data(), &in_transit_[floats]);
+    const size_t end = pending.first + std::exchange(pending.count, 0);
+    for (size_t index = pending.first / block_tokens; index * block_tokens < end; ++index)
+      target.filled[sequence.blocks[index]] =
+          static_cast<uint16_t>(std::min(block_tokens, end - index * block_tokens));
+  };
+
+  for (size_t start = 0; start < sequence.cached; start += block_tokens) {
+    const uint32_t block = sequence.blocks[start / block_tokens];
+    const size_t needed = std::min(block_tokens, sequence.cached - start);
+    const size_t held = target.filled[block];
+    if (held >= needed) continue;
+    const Copy& fullest =
+        *std::ranges::max_element(copies_[part], {}, [&](const Copy& copy) { return copy.filled[block]; });
+    if (fullest.store.get() != source || pending.first + pending.count != start + held ||
+        pending.count >= kMostSlots) {
+      hand_over();
+      source = fullest.store.get();
+      pending.first = start + held;
+    }
+    pending.count += needed - held;
+  }
+  hand_over();
+}
+
+void PlacedKv::mark_written(size_t part, const Copy& target, const BatchSequence& sequence) {
+  const size_t block_tokens = format_.block_tokens;
+  const size_t end = sequence.cached + sequence.rows;
+  for (size_t index = sequence.cached / block_tokens; index * block_tokens < end; ++index) {
+    const size_t start = index * block_tokens;
+    const size_t kept = std::max(start, sequence.cached) - start;
+    for (Copy& copy : copies_[part]) {
+      uint16_t& filled = copy.filled[sequence.blocks[index]];
+      filled = static_cast<uint16_t>(&copy == &target ? std::min(block_tokens, end - start)
+                                                      : std::min<size_t>(filled, kept));
+    }
+  }
+}
+
+}  // namespace triga

@@ -1,0 +1,48 @@
+// The KV cache of a placed graph. A layer may attend on one device in prefill and on another in decode. Each
+// then has a store, and is handed the tokens that it lacks when it first needs them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "placement/placement.h"
+
+namespace triga {
+
+class PlacedKv {
+ public:
+  PlacedKv(std::vector<op::PagedAttention> parts, const Placement& placement, KvFormat format, size_t blocks);
+
+  KvFormat format() const { return format_; }
+
+  // `devices` has one for each part. Makes the stores that this lacks.
+  void provide_for(std::span<const size_t> devices);
+
+  // The stores for a batch that attends on `devices`, by part, holding all that its sequences have cached.
+  // They count as written. The view lasts until the next call.
+  std::span<KvStore* const> prepare(const Batch& batch, std::span<const size_t> devices);
+
+ private:
+  // One device's copy of one part.
+  struct Copy {
+    size_t device;
+    std::shared_ptr<KvStore> store;
+    // By block: how many of its first slots are current. Empty while it is the only copy there has been.
+    std::vector<uint16_t> filled;
+  };
+
+  Copy* find(size_t part, size_t device);
+  void catch_up(size_t part, Copy& target, const BatchSequence& sequence);
+  void mark_written(size_t part, const Copy& target, const BatchSequence& sequence);
+
+  std::vector<op::PagedAttention> parts_;
+  std::vector<std::shared_ptr<Device>> devices_;  // outlive their stores
+  KvFormat format_;
+  size_t blocks_;
+  std::vector<std::vector<Copy>> copies_;  // by part
+  std::vector<KvStore*> stores_;           // by part
+  std::vector<float> in_transit_;
+};
+
+}  // namespace triga

@@ -1,0 +1,39 @@
+// All that decides where each node of a graph runs.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "devices/device.h"
+#include "placement/costs.h"
+
+namespace triga {
+
+struct PlacedDevice {
+  std::shared_ptr<Device> device;
+  std::set<std::string> quarantined;  // nodes that it may not run
+  DeviceCosts costs;                  // read only when placing by cost
+};
+
+struct Placement {
+  // The first is the host, which runs whatever no other does. The layers are split over the rest.
+  std::vector<PlacedDevice> devices;
+  bool by_cost = false;  // or else pinned: an accelerator runs all that it can
+  bool binding = true;   // or else the host takes over from an accelerator that fails
+
+  std::optional<size_t> offload_layers;
+  std::string op_filter;
+  size_t min_offload_rows = 0;      // 0 derives it from the costs
+  std::vector<size_t> pinned_cpus;  // for the thread that runs a step; empty leaves it alone
+
+  // What the devices are asked about, and must have room for.
+  KvFormat kv_format;
+  size_t step_tokens = 512;
+  size_t step_outputs = 1;
+  size_t context_tokens = 4096;
+};
+
+}  // namespace triga

@@ -1,0 +1,161 @@
+#include "placement/plan.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "placement/cheapest.h"
+#include "placement/layer_split.h"
+#include "placement/op_filter.h"
+
+namespace triga {
+namespace {
+
+// What the user has kept on the host, by node.
+std::vector<Reason> held_back(const Graph& graph, const Placement& placement) {
+  const OpFilter filter(placement.op_filter);
+  const Tiers tiers(graph);
+  const size_t layers = placement.offload_layers.value_or(SIZE_MAX);
+  std::vector<Reason> reasons;
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    // As in llama.cpp, the last layers go first, and the rest of the model counts as one more.
+    const size_t tier = tiers.of_node[node];
+    const bool within_limit = layers > tiers.layers || (tier != tiers.head() && tier > tiers.layers - layers);
+    reasons.push_back(filter.picks(graph.nodes[node]) ? Reason::kFiltered
+                      : within_limit                  ? Reason::kNone
+                                                      : Reason::kLayerLimit);
+  }
+  if (!placement.op_filter.empty() && std::ranges::count(reasons, Reason::kFiltered) == 0)
+    log_warning("the op filter matches no op, and no node's name, in full");
+  return reasons;
+}
+
+Bars bars_at(size_t tokens, const Graph& graph, const Placement& placement, const std::vector<Reason>& held) {
+  Bars bars(placement.devices.size(), held);
+  bars[kHost].assign(held.size(), Reason::kNone);
+  for (size_t device = kHost + 1; device < bars.size(); ++device) {
+    const PlacedDevice& candidate = placement.devices[device];
+    for (size_t index = 0; index < held.size(); ++index) {
+      if (held[index] != Reason::kNone) continue;
+      const Node& node = graph.nodes[index];
+      const NodeUse use{node.rows == Rows::kTokens ? tokens : 1, placement.kv_format};
+      if (candidate.quarantined.contains(node.name)) {
+        bars[device][index] = Reason::kQuarantined;
+      } else if (!candidate.device->supports(graph, {index}, use)) {
+        bars[device][index] = Reason::kRefused;
+      }
+    }
+  }
+  return bars;
+}
+
+// The first accelerator that may run the node, or else the host.
+Seat first_open_seat(const Bars& bars, size_t node) {
+  Reason reason = Reason::kNoRoom;
+  for (size_t device = kHost + 1; device < bars.size(); ++device) {
+    if (bars[device][node] == Reason::kNone) return {device};
+    reason = std::min(reason, bars[device][node]);
+  }
+  return {kHost, reason};
+}
+
+Assignment pinned(const Bars& bars) {
+  Assignment assignment;
+  for (size_t node = 0; node < bars[kHost].size(); ++node) assignment.push_back(first_open_seat(bars, node));
+  return assignment;
+}
+
+// Puts on the host, for `reason`, each node that `applies` to and that is not there already.
+template <class Predicate>
+Assignment withdrawn(Assignment assignment, Reason reason, Predicate applies) {
+  for (size_t node = 0; node < assignment.size(); ++node) {
+    if (assignment[node].device != kHost && applies(node)) assignment[node] = {kHost, reason};
+  }
+  return assignment;
+}
+
+// The least n in [2, limit] for which `holds`, given that it does from there on; or else `limit`.
+template <class Predicate>
+size_t least_rows(size_t limit, Predicate holds) {
+  size_t low = 2;
+  for (size_t high = std::max(limit, low); low < high;) {
+    const size_t middle = (low + high) / 2;
+    if (holds(middle)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+// An embedding table is large, and a lookup seldom gains enough on a device to deserve its memory there.
+void keep_tables_at_home(const Graph& graph, const Placement& placement, size_t tokens,
+                         Assignment& assignment) {
+  constexpr double kLeastGain = 0.01;
+  const auto is_there_anyway = [&](const Weight& table, const Seat& seat) {
+    for (size_t node = 0; node < assignment.size(); ++node) {
+      const auto* linear = std::get_if<op::Linear>(&graph.nodes[node].op);
+      if (linear != nullptr && linear->weight.key() == table.key() && assignment[node] == seat) return true;
+    }
+    return false;
+  };
+  Assignment at_home = withdrawn(assignment, Reason::kCheaper, [&](size_t node) {
+    const auto* embed = std::get_if<op::Embed>(&graph.nodes[node].op);
+    return embed != nullptr && !is_there_anyway(embed->table, assignment[node]);
+  });
+  if (estimate_step(graph, placement, at_home, tokens) <=
+      (1 + kLeastGain) * estimate_step(graph, placement, assignment, tokens))
+    assignment = std::move(at_home);
+}
+
+Assignment by_cost(const Graph& graph, const Placement& placement, const Bars& bars, size_t tokens,
+                   const Assignment* decode) {
+  const std::vector<size_t> devices = cheapest_devices(graph, placement, bars, tokens, decode);
+  Assignment assignment = withdrawn(pinned(bars), Reason::kCheaper, [](size_t) { return true; });
+  for (size_t node = 0; node < devices.size(); ++node) {
+    if (devices[node] != kHost) assignment[node] = {devices[node]};
+  }
+  keep_tables_at_home(graph, placement, tokens, assignment);
+  return assignment;
+}
+
+}  // namespace
+
+Plan make_plan(const Graph& graph, const Placement& placement) {
+  Plan plan;
+  auto& [decode, prefill] = plan.assignments;
+  if (placement.devices.size() == 1) {
+    decode = prefill = Assignment(graph.nodes.size());
+    return plan;
+  }
+
+  const size_t most_tokens = std::min(placement.step_tokens, placement.context_tokens);
+  const std::vector<Reason> held = held_back(graph, placement);
+  const ByPhase<Bars> supported = {bars_at(1, graph, placement, held),
+                                   bars_at(most_tokens, graph, placement, held)};
+  ByPhase<Bars> bars = supported;
+  split_layers(graph, placement, bars);
+
+  if (placement.by_cost) {
+    decode = by_cost(graph, placement, bars[kDecode], 1, nullptr);
+    prefill = by_cost(graph, placement, bars[kPrefill], most_tokens, &decode);
+  } else {
+    decode = pinned(bars[kDecode]);
+    prefill = pinned(bars[kPrefill]);
+  }
+
+  if (placement.min_offload_rows > 1) {
+    plan.prefill_rows = placement.min_offload_rows;
+    decode = withdrawn(prefill, Reason::kFewRows, [](size_t) { return true; });
+  } else if (placement.min_offload_rows == 1 && placement.by_cost) {
+    decode = prefill;
+  } else if (decode != prefill) {
+    plan.prefill_rows = least_rows(most_tokens, [&](size_t rows) {
+      if (!placement.by_cost) return bars_at(rows, graph, placement, held) != supported[kDecode];
+      return estimate_step(graph, placement, prefill, rows) < estimate_step(graph, placement, decode, rows);
+    });
+  }
+  return plan;
+}
+
+}  // namespace triga

@@ -1,0 +1,25 @@
+// What a placed graph runs where, what falls back to the host and why, and what that costs in copies.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "placement/placed_graph.h"
+
+namespace triga {
+
+// The devices that run a node in either phase, accelerators first.
+std::vector<const DeviceInfo*> devices_in_use(const PlacedGraph& placed);
+
+// Each device's id and its share of these nodes, which are counted by device. One with none is left out.
+std::map<std::string, double> shares_of(const PlacedGraph& placed, std::span<const size_t> node_counts);
+
+// For a person: a line for each phase, or one for both, each followed by those of its fallbacks.
+std::vector<std::string> describe_placement(const PlacedGraph& placed);
+
+// docs/devices.md has its members.
+Json placement_json(const PlacedGraph& placed);
+
+}  // namespace triga

@@ -1,0 +1,68 @@
+#include "placement/route.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "placement/schedule.h"
+
+namespace triga {
+namespace {
+
+size_t handed_on_bytes(const MemoryPlan& plan, size_t tokens) {
+  return round_up(plan.size * tokens * sizeof(float), 4 * kKiB);
+}
+
+}  // namespace
+
+Route::Route(const Graph& graph, const Placement& placement, Assignment assignment,
+             const CompileOptions& options)
+    : assignment_(std::move(assignment)),
+      order_(schedule(graph, assignment_)),
+      graph_(reordered(graph, order_)),
+      node_counts_(placement.devices.size()),
+      kv_devices_(graph.kv_parts().size()),
+      boundary_(graph.nodes.size()) {
+  const std::vector<Segment> runs = cut_by_device(order_, assignment_);
+  handed_on_ = plan_memory(graph_, runs);
+  for (const Segment nodes : runs) {
+    const size_t device = assignment_[order_[nodes.begin]].device;
+    legs_.push_back({device, nodes, placement.devices[device].device->compile(graph_, nodes, options)});
+    node_counts_[device] += nodes.size();
+  }
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    if (const auto* attention = std::get_if<op::PagedAttention>(&graph.nodes[node].op))
+      kv_devices_[attention->part] = assignment_[node].device;
+  }
+}
+
+size_t Route::workspace_bytes(size_t tokens) const {
+  size_t most = 0;
+  for (const Leg& leg : legs_) most = std::max(most, leg.program->workspace_bytes(tokens));
+  return handed_on_bytes(handed_on_, tokens) + most;
+}
+
+std::optional<Route::Setback> Route::run(const Batch& batch, std::span<std::byte> workspace,
+                                         std::span<KvStore* const> kv, float* result, RunObserver* observer) {
+  auto* values = reinterpret_cast<float*>(workspace.data());
+  for (size_t node = 0; node < boundary_.size(); ++node) {
+    if (const auto& offset = handed_on_.offsets[node]) boundary_[node] = values + *offset * batch.tokens();
+  }
+  boundary_.back() = result;
+
+  const StepMemory memory{workspace.subspan(handed_on_bytes(handed_on_, batch.tokens())), kv, boundary_,
+                          observer};
+  for (const Leg& leg : legs_) {
+    try {
+      if (const auto refused = leg.program->refused_node(batch, memory))
+        return Setback{leg.device, order_[refused->node], nullptr};
+      leg.program->run(batch, memory);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kDevice) throw;
+      return Setback{leg.device, 0, std::current_exception()};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace triga

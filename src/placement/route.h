@@ -1,0 +1,57 @@
+// One way through a graph: its nodes in runs, each compiled for its device. Values pass from one run to the
+// next through host memory.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "graph/memory_plan.h"
+#include "placement/plan.h"
+
+namespace triga {
+
+class Route {
+ public:
+  struct Leg {
+    size_t device;
+    Segment nodes;  // of graph()
+    std::unique_ptr<Program> program;
+  };
+
+  // Where a run stopped short.
+  struct Setback {
+    size_t device = kHost;
+    size_t refused_node = 0;     // of the model's graph
+    std::exception_ptr failure;  // if set, the device failed and refused nothing
+  };
+
+  // The devices outlive it.
+  Route(const Graph& graph, const Placement& placement, Assignment assignment, const CompileOptions& options);
+  Route(const Route&) = delete;  // the programs refer to the graph
+  Route& operator=(const Route&) = delete;
+
+  const Assignment& assignment() const { return assignment_; }  // by node of the model's graph
+  const Graph& graph() const { return graph_; }                 // in the order run
+  const std::vector<Leg>& legs() const { return legs_; }
+  const std::vector<size_t>& node_counts() const { return node_counts_; }  // by device
+  const std::vector<size_t>& kv_devices() const { return kv_devices_; }    // by part of the KV cache
+
+  size_t workspace_bytes(size_t tokens) const;
+
+  std::optional<Setback> run(const Batch& batch, std::span<std::byte> workspace, std::span<KvStore* const> kv,
+                             float* result, RunObserver* observer);
+
+ private:
+  Assignment assignment_;
+  std::vector<size_t> order_;  // for each node of graph_, that of the model's graph
+  Graph graph_;
+  std::vector<Leg> legs_;
+  std::vector<size_t> node_counts_;
+  std::vector<size_t> kv_devices_;
+  MemoryPlan handed_on_;  // the values that pass between legs, at the start of the workspace
+  std::vector<float*> boundary_;
+};
+
+}  // namespace triga

@@ -1,0 +1,153 @@
+#include "placement/placed_graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "placement/report.h"
+#include "placement/test_board.h"
+#include "support/refusal.h"
+
+namespace triga::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+size_t pick(size_t least, size_t most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+
+bool is_attention(const Node& node) { return std::holds_alternative<op::PagedAttention>(node.op); }
+
+// A graph on a board, beside the same on the CPU alone.
+struct Twins {
+  Twins(const Graph& graph, const Board& board)
+      : placed(graph, board.placement),
+        session(placed),
+        alone_(graph, Board(0).placement),
+        expected_(alone_, board.placement.kv_format) {}
+
+  bool agree(const std::vector<Session::Feed>& feeds) { return session.step(feeds) == expected_.step(feeds); }
+  void rewind(size_t sequence, size_t length) {
+    session.rewind(sequence, length);
+    expected_.rewind(sequence, length);
+  }
+
+  PlacedGraph placed;
+  Session session;
+
+ private:
+  PlacedGraph alone_;
+  Session expected_;
+};
+
+// Nodes are refused for good, in one phase, or at a number of rows that shows only in a run. So keys and
+// values pass back and forth, into blocks that are half full or used again.
+RC_GTEST_PROP(PlacedGraph, AnyPlacementGivesTheCpusBits, ()) {
+  const Graph graph = make_decoder(3);
+  Board board(pick(1, 2));
+  board.placement.kv_format = {*rc::gen::element(DType::kF16, DType::kF32, DType::kQ8_0), pick(1, 6)};
+  board.placement.min_offload_rows = *rc::gen::element<size_t>(0, 0, 4);
+  for (size_t i = 0; i + 1 < board.placement.devices.size(); ++i) {
+    std::map<std::string, std::pair<size_t, size_t>> refused_rows;
+    for (const Node& node : graph.nodes) {
+      const size_t first = pick(1, 3);
+      if (pick(0, is_attention(node) ? 1 : 5) == 0)
+        refused_rows[node.name] = {first, *rc::gen::element(first, size_t{5}, SIZE_MAX)};
+    }
+    board.npu(i).refuses = [refused_rows](const Node& node, const NodeUse& use) {
+      const auto rows = refused_rows.find(node.name);
+      return rows != refused_rows.end() && rows->second.first <= use.rows && use.rows <= rows->second.second;
+    };
+  }
+
+  Twins twins(graph, board);
+  for (int step = 0; step < 8; ++step) {
+    std::vector<Session::Feed> feeds;
+    for (size_t sequence = 0; sequence < Session::kSequences; ++sequence) {
+      if (pick(0, 5) == 0) twins.rewind(sequence, pick(0, twins.session.length(sequence)));
+      if (sequence == 0 || pick(0, 2) == 0) feeds.push_back({sequence, pick(0, 1) == 0 ? 1 : pick(1, 8)});
+    }
+    RC_ASSERT(twins.agree(feeds));
+  }
+}
+
+TEST(PlacedGraph, LinearsOfOneInputShareACallPastTheNodesBetweenThem) {
+  Board board(1);
+  board.npu().refuses = [](const Node& node, const NodeUse&) { return node.op_name() != "linear"; };
+  Twins twins(make_decoder(2), board);
+  EXPECT_TRUE(twins.agree({{0, 5}}));
+
+  std::vector<std::string> calls;
+  const Route& route = twins.placed.route(kPrefill);
+  for (const Route::Leg& leg : route.legs()) {
+    if (leg.device == kHost) continue;
+    calls.emplace_back();
+    for (size_t node = leg.nodes.begin; node < leg.nodes.end; ++node)
+      calls.back() += route.graph().nodes[node].name + " ";
+  }
+  EXPECT_THAT(calls, ElementsAre("layers.0.q layers.0.k layers.0.v ", "layers.0.o ",
+                                 "layers.1.q layers.1.k layers.1.v ", "layers.1.o ", "lm_head "));
+  EXPECT_EQ(board.npu().calls, calls.size());
+}
+
+TEST(PlacedGraph, AShapeRefusedInARunMovesItsNodesAtOnceAndInThatPhaseAlone) {
+  Board board(1);
+  board.npu().refuses = [](const Node& node, const NodeUse& use) {
+    return is_attention(node) && use.rows == 7;
+  };
+  Twins twins(make_decoder(4), board);
+  EXPECT_TRUE(twins.agree({{0, 5}}));
+  EXPECT_EQ(twins.placed.route(kPrefill).node_counts()[kHost], 0);
+
+  EXPECT_TRUE(twins.agree({{0, 7}}));
+  EXPECT_EQ(twins.placed.route(kPrefill).node_counts()[kHost], 4);
+  EXPECT_EQ(twins.placed.route(kDecode).node_counts()[kHost], 0);
+  EXPECT_TRUE(twins.agree({{0, 1}}));
+}
+
+TEST(PlacedGraph, AKvCacheThatTheDeviceCannotUseKeepsItsFormatOnTheHost) {
+  Board board(1);
+  board.npu().refuses = [](const Node& node, const NodeUse& use) {
+    return is_attention(node) && use.kv_format.dtype != DType::kF16;
+  };
+  PlacedGraph placed(make_decoder(2), board.placement);
+  EXPECT_THAT(placed.route(kDecode).kv_devices(), ElementsAre(1, 1));
+  EXPECT_EQ(placed.make_kv({DType::kQ8_0, 4}, 8)->format().dtype, DType::kQ8_0);
+  EXPECT_THAT(placed.route(kDecode).kv_devices(), ElementsAre(kHost, kHost));
+}
+
+TEST(PlacedGraph, ALostDeviceFailsItsRunAndIsReplacedOnlyIfNoOneNamedIt) {
+  for (const bool binding : {true, false}) {
+    Board board(1);
+    board.placement.binding = binding;
+    PlacedGraph placed(make_decoder(2), board.placement);
+    Session session(placed);
+    board.npu().lost = true;
+    const auto run = [&] { return session.step({{1, 3}}); };
+    EXPECT_THAT(refusal(ErrorKind::kDevice, [&] { session.step({{0, 3}}); }), HasSubstr("NPU0 is lost"));
+    if (binding) {
+      refusal(ErrorKind::kDevice, run);
+    } else {
+      EXPECT_TRUE(std::ranges::all_of(run(), [](float logit) { return std::isfinite(logit); }));
+      EXPECT_THAT(placed.nodes_run(), ElementsAre(placed.graph().nodes.size(), 0));
+    }
+  }
+}
+
+TEST(PlacedGraph, TheReportHasWhatFallsBackAndWhatThatCopies) {
+  Board board(1);
+  board.placement.op_filter = "layers\\.0\\.add";
+  board.placement.devices[1].quarantined = {"lm_head"};
+  const PlacedGraph placed(make_decoder(2), board.placement);
+  // Out go the embedding, the angles and o; in come the sum and the angles: 3 x 64 + 2 x 32 floats.
+  EXPECT_THAT(
+      describe_placement(placed),
+      ElementsAre("every step: 25 nodes on NPU0, 2 nodes on CPU; 2 round trips a step, copying 1.0 kB a "
+                  "token and 256 B an output",
+                  "  on CPU, by the op filter: add (layers.0.add)",
+                  "  on CPU, quarantined: linear (lm_head)"));
+}
+
+}  // namespace
+}  // namespace triga::test
