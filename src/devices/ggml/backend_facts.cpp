@@ -49,6 +49,7 @@ const std::vector<BackendFacts>& table() {
        .advice =
            "it requantises every weight to 8 bits, so a wider format gains no accuracy and a narrower one "
            "no speed; q8_0 suits it",
+       .only_multiplies = true,
        .caches_by_address = true,
        .driver_files = {"librknn", "libork"}},
       {.quantized_linear = {kInt8Blocks, kF16, kF16},
@@ -67,6 +68,12 @@ Arithmetic against(Arithmetic arithmetic, DType operand) {
 }
 
 }  // namespace
+
+std::span<const float> BackendFacts::bias_for_host(const Node& node) const {
+  const auto* linear = std::get_if<op::Linear>(&node.op);
+  if (!only_multiplies || linear == nullptr) return {};
+  return linear->bias;
+}
 
 Arithmetic BackendFacts::arithmetic(const Node& node, const NodeUse& use) const {
   if (const auto* linear = std::get_if<op::Linear>(&node.op)) {

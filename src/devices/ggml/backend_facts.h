@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,10 +24,14 @@ struct BackendFacts {
   std::string_view advice;    // for the others
   size_t memory = 0;          // of a device that reports none; 0 is the host's
 
+  bool only_multiplies = false;    // so the host adds a linear's bias
   bool repacks_in_place = false;   // a weight, when it is first multiplied; it is then no table to look up in
   bool caches_by_address = false;  // its packed weights, for as long as a stream lives
 
   std::vector<std::string_view> driver_files;  // parts of the names of its driver's libraries
+
+  // The bias that is added to a node's result once that is on the host. Empty if there is none.
+  std::span<const float> bias_for_host(const Node& node) const;
 
   Arithmetic arithmetic(const Node& node, const NodeUse& use) const;
   std::optional<std::string> advice_on(DType weights) const;

@@ -9,6 +9,11 @@ namespace triga::bridge {
 bool Lowering::add(Value value, const NodeConstants& constants, const AttentionOperands& attention) {
   const Node& node = graph_[value];
   if (rows(node) == 0) return true;
+  for (const Value input : node.inputs) {
+    const bool lacks_bias =
+        values_.contains(input.node) && !device_.facts().bias_for_host(graph_[input]).empty();
+    if (lacks_bias) return false;
+  }
   ggml_tensor* result = lower(node, constants, attention);
   if (result == nullptr) return false;
   if (result->view_src != nullptr) named(result->view_src, node.name);
@@ -36,7 +41,7 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants,
   }
   if (std::holds_alternative<op::Linear>(node.op)) {
     ggml_tensor* product = summed_in_f32(ggml_mul_mat(context(), constants.weight, matrix(in[0])));
-    if (constants.vector == nullptr) return product;
+    if (constants.vector == nullptr || device_.facts().only_multiplies) return product;
     return ggml_add(context(), named(product, node.name), constants.vector);
   }
   if (const auto* norm = std::get_if<op::RmsNorm>(&node.op)) {

@@ -13,6 +13,11 @@ KvRange new_tokens(const BatchSequence& sequence) {
   return {sequence.blocks, sequence.cached, sequence.rows};
 }
 
+void add_to_rows(std::span<const float> bias, std::span<float> rows) {
+  for (size_t first = 0; !bias.empty() && first < rows.size(); first += bias.size())
+    std::ranges::transform(bias, rows.subspan(first), &rows[first], std::plus());
+}
+
 }  // namespace
 
 SegmentProgram::SegmentProgram(Accelerator& device, Stream& stream, const Graph& graph, Segment segment,
@@ -165,6 +170,8 @@ CallReport SegmentProgram::call(Built& built, const Batch& batch, const StepMemo
   for (const auto& [node, tensor] : built.results) {
     TRIGA_CHECK(memory.boundary[node] != nullptr);
     ggml_backend_tensor_get(tensor, memory.boundary[node], 0, ggml_nbytes(tensor));
+    add_to_rows(device_.facts().bias_for_host(graph_.nodes[node]),
+                {memory.boundary[node], static_cast<size_t>(ggml_nelements(tensor))});
     report.bytes_out += ggml_nbytes(tensor);
   }
   report.copy = copying_in + watch.lap();

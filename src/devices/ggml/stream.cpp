@@ -40,6 +40,7 @@ void Stream::restart() {
 
 void Stream::place(OpGraph& graph) {
   if (graph.placed_in == era_) return;
+  if (graph.serial == 0) graph.serial = ++serials_;
   const std::vector<ggml_tensor*> tensors = graph.arena.tensors();
   for (ggml_tensor* tensor : tensors) {
     tensor->buffer = nullptr;
@@ -65,15 +66,27 @@ void Stream::place(OpGraph& graph) {
 }
 
 void Stream::compute(const OpGraph& graph, bool fuse, CallReport& report) {
-  if (fuse) return submit(graph.ops, report);
+  if (fuse) {
+    prepare_for(graph.serial);
+    return submit(graph.ops, report);
+  }
   const Context context = make_context(ggml_graph_overhead_custom(1, false));
   ggml_cgraph* single = ggml_new_graph_custom(context.get(), 1, false);
   for (ggml_tensor* op : std::span(ggml_graph_nodes(graph.ops), ggml_graph_n_nodes(graph.ops))) {
     if (!is_computed(op)) continue;
     ggml_graph_clear(single);
     ggml_graph_add_node(single, op);
+    prepare_for(++serials_);
     submit(single, report);
   }
+}
+
+// ggml reuses Vulkan's descriptor sets, and an op overwrites only the bindings that it has. Lavapipe (Mesa
+// 22) counts references through the others too, which corrupts the heap if their buffers have been freed. So
+// there a different graph gets new sets.
+void Stream::prepare_for(uint64_t serial) {
+  const uint64_t last = std::exchange(last_serial_, serial);
+  if (device_.info().software && last != 0 && last != serial) restart();
 }
 
 void Stream::submit(ggml_cgraph* ops, CallReport& report) {

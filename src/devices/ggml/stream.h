@@ -16,6 +16,7 @@ struct OpGraph {
   TensorArena arena;
   Context context;
   ggml_cgraph* ops = nullptr;
+  uint64_t serial = 0;                // given when it is first placed
   std::optional<uint64_t> placed_in;  // the era of the scratch memory that its tensors point into
 
   // `outside_tensors` is at least the number that the ops read and the arena does not hold.
@@ -43,6 +44,7 @@ class Stream {
   // Optional: {quantise, submit, compute, dequantise} of the last graph, in seconds; negative where unknown.
   using LastCallTimes = bool(ggml_backend_t backend, double* seconds);
 
+  void prepare_for(uint64_t serial);
   void submit(ggml_cgraph* ops, CallReport& report);
 
   Accelerator& device_;
@@ -50,6 +52,8 @@ class Stream {
   ggml_gallocr_t scratch_ = nullptr;
   size_t scratch_bytes_ = 0;
   uint64_t era_ = 0;
+  uint64_t serials_ = 0;
+  uint64_t last_serial_ = 0;  // of the graph last sent
   bool is_async_ = false;
   LastCallTimes* last_call_times_;
 };
