@@ -25,20 +25,11 @@ double node_seconds(const DeviceCosts& costs, const Node& node, size_t tokens) {
   return costs.node_seconds(node, rows_of(node, tokens), kTokensSeen);
 }
 
-double handover_seconds(const Placement& placement, const Node& node, size_t tokens, size_t from, size_t to) {
-  const auto* attention = std::get_if<op::PagedAttention>(&node.op);
-  if (attention == nullptr || from == to) return 0;
-  const double copying =
-      sizeof(float) * (placement.devices[from].costs.per_byte + placement.devices[to].costs.per_byte);
-  const double converting = 2 * placement.devices[kHost].costs.per_value;
-  return static_cast<double>(tokens * 2 * attention->kv_heads * attention->head_dim) * (copying + converting);
-}
-
-// Linears that share an input become neighbours, so that one call can hold them and nothing else. RoPE's
-// angles, which devices leave to the host, come before the embedding and so cut no call in two.
+// Linears that share an input become neighbours, so that one call can hold them and nothing else.
 std::vector<size_t> linears_together(const Graph& graph) {
   Assignment apart;
-  for (const Node& node : graph.nodes) apart.push_back({node.weight() != nullptr ? kHost + 1 : kHost});
+  for (const Node& node : graph.nodes)
+    apart.push_back({std::holds_alternative<op::Linear>(node.op) ? kHost + 1 : kHost});
   return schedule(graph, apart);
 }
 
@@ -71,39 +62,16 @@ class Traffic {
   double bytes_ = 0;
 };
 
-}  // namespace
-
-double estimate_step(const Graph& graph, const Placement& placement, const Assignment& assignment,
-                     size_t tokens) {
-  const std::vector<size_t> order = schedule(graph, assignment);
-  const Graph ordered = reordered(graph, order);
-  double seconds = 0;
-  for (const Segment call : cut_by_device(order, assignment)) {
-    const DeviceCosts& costs = placement.devices[assignment[order[call.begin]].device].costs;
-    Traffic traffic(ordered, call.begin, tokens);
-    double bytes = 0;
-    for (size_t node = call.begin; node < call.end; ++node) {
-      seconds += node_seconds(costs, ordered.nodes[node], tokens);
-      bytes = traffic.grow();
-    }
-    seconds += costs.submit + costs.per_byte * bytes;
-  }
-  return seconds;
-}
-
-std::vector<size_t> cheapest_devices(const Graph& graph, const Placement& placement, const Bars& bars,
-                                     size_t tokens, const Assignment* decode) {
-  const std::vector<size_t> order = linears_together(graph);
+// The best of all the ways to cut `order` into calls.
+Assignment cheapest_cut(const Graph& graph, const Placement& placement, const Bars& bars, size_t tokens,
+                        const std::vector<size_t>& order) {
   const Graph ordered = reordered(graph, order);
   const size_t size = order.size();
 
   std::vector<std::vector<double>> seconds(placement.devices.size());  // by device and place in the order
   for (size_t device = 0; device < seconds.size(); ++device) {
     for (const size_t index : order) {
-      const Node& node = graph.nodes[index];
-      double cost = node_seconds(placement.devices[device].costs, node, tokens);
-      if (decode != nullptr)
-        cost += handover_seconds(placement, node, tokens, device, (*decode)[index].device);
+      const double cost = node_seconds(placement.devices[device].costs, graph.nodes[index], tokens);
       seconds[device].push_back(bars[device][index] == Reason::kNone ? cost : INFINITY);
     }
   }
@@ -133,11 +101,43 @@ std::vector<size_t> cheapest_devices(const Graph& graph, const Placement& placem
     }
   }
 
-  std::vector<size_t> devices(size);
+  Assignment assignment(size);
   for (size_t end = size; end != 0; end = best[end].begin) {
-    for (size_t place = best[end].begin; place < end; ++place) devices[order[place]] = best[end].device;
+    for (size_t place = best[end].begin; place < end; ++place)
+      assignment[order[place]].device = best[end].device;
   }
-  return devices;
+  return assignment;
+}
+
+}  // namespace
+
+double estimate_step(const Graph& graph, const Placement& placement, const Assignment& assignment,
+                     size_t tokens) {
+  const std::vector<size_t> order = schedule(graph, assignment);
+  const Graph ordered = reordered(graph, order);
+  double seconds = 0;
+  for (const Segment call : cut_by_device(order, assignment)) {
+    const DeviceCosts& costs = placement.devices[assignment[order[call.begin]].device].costs;
+    Traffic traffic(ordered, call.begin, tokens);
+    double bytes = 0;
+    for (size_t node = call.begin; node < call.end; ++node) {
+      seconds += node_seconds(costs, ordered.nodes[node], tokens);
+      bytes = traffic.grow();
+    }
+    seconds += costs.submit + costs.per_byte * bytes;
+  }
+  return seconds;
+}
+
+Assignment cheapest_assignment(const Graph& graph, const Placement& placement, const Bars& bars,
+                               const Assignment& pinned, size_t tokens) {
+  // One order suits a device that is good at linears alone, and the other one that is good at all it takes.
+  const Assignment by_linears = cheapest_cut(graph, placement, bars, tokens, linears_together(graph));
+  const Assignment by_refusals = cheapest_cut(graph, placement, bars, tokens, schedule(graph, pinned));
+  return estimate_step(graph, placement, by_linears, tokens) <
+                 estimate_step(graph, placement, by_refusals, tokens)
+             ? by_linears
+             : by_refusals;
 }
 
 }  // namespace triga

@@ -11,9 +11,8 @@ namespace triga {
 double estimate_step(const Graph& graph, const Placement& placement, const Assignment& assignment,
                      size_t tokens);
 
-// By node, the devices that make that least. If `decode` is given, attention that runs elsewhere there also
-// pays for handing over its keys and values.
-std::vector<size_t> cheapest_devices(const Graph& graph, const Placement& placement, const Bars& bars,
-                                     size_t tokens, const Assignment* decode);
+// The seats that make that least, with no reasons. `pinned` has every node on an accelerator that may be.
+Assignment cheapest_assignment(const Graph& graph, const Placement& placement, const Bars& bars,
+                               const Assignment& pinned, size_t tokens);
 
 }  // namespace triga

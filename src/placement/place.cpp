@@ -58,7 +58,8 @@ void open_accelerator(std::string_view id, PlacedDevice& placed, const Graph& gr
   placed.device = open_device(id, 0, parse_power_mode(request.config.power_mode));
   const std::set<DType> formats = linear_formats(graph);
   for (const DType format : formats) {
-    if (const auto advice = placed.device->advice(format)) log_warning("{}", *advice);
+    if (const auto advice = placed.device->advice(format))
+      log_warning("{} weights suit {} badly: {}", name(format), id, *advice);
   }
   if (request.choice.by_cost)
     placed.costs = measured_costs(placed.device->info(), formats, ProfileFolder(request.profile_folder));

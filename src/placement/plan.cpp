@@ -108,12 +108,12 @@ void keep_tables_at_home(const Graph& graph, const Placement& placement, size_t 
     assignment = std::move(at_home);
 }
 
-Assignment by_cost(const Graph& graph, const Placement& placement, const Bars& bars, size_t tokens,
-                   const Assignment* decode) {
-  const std::vector<size_t> devices = cheapest_devices(graph, placement, bars, tokens, decode);
-  Assignment assignment = withdrawn(pinned(bars), Reason::kCheaper, [](size_t) { return true; });
-  for (size_t node = 0; node < devices.size(); ++node) {
-    if (devices[node] != kHost) assignment[node] = {devices[node]};
+Assignment by_cost(const Graph& graph, const Placement& placement, const Bars& bars, size_t tokens) {
+  const Assignment open = pinned(bars);
+  Assignment assignment = cheapest_assignment(graph, placement, bars, open, tokens);
+  for (size_t node = 0; node < assignment.size(); ++node) {
+    if (assignment[node].device == kHost)
+      assignment[node].reason = open[node].device == kHost ? open[node].reason : Reason::kCheaper;
   }
   keep_tables_at_home(graph, placement, tokens, assignment);
   return assignment;
@@ -137,8 +137,8 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
   split_layers(graph, placement, bars);
 
   if (placement.by_cost) {
-    decode = by_cost(graph, placement, bars[kDecode], 1, nullptr);
-    prefill = by_cost(graph, placement, bars[kPrefill], most_tokens, &decode);
+    decode = by_cost(graph, placement, bars[kDecode], 1);
+    prefill = by_cost(graph, placement, bars[kPrefill], most_tokens);
   } else {
     decode = pinned(bars[kDecode]);
     prefill = pinned(bars[kPrefill]);
