@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,18 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_accelerators(tmp_path_factory):
+    """Whatever this machine has, a test sees only the accelerators that it plugs in."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GGML_BACKEND_PATH", "GGML_HEXAGON_", "ADSP_", "SIMULATED_NPU_")):
+                patch.delenv(name)
+        patch.setenv("TRIGA_GGML_BACKENDS", "none")
+        patch.setenv("TRIGA_HOME", str(tmp_path_factory.mktemp("store")))  # for fixtures that tests share
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,7 @@ constexpr std::pair<std::string_view, Fault> kFaultNames[] = {
 }
 
 std::string text(const std::string& name, const std::string& by_default = "") {
-  const std::string value = environment("SIMULATED_NPU_" + name);
+  const std::string value = environment(("SIMULATED_NPU_" + name).c_str());
   return value.empty() ? by_default : value;
 }
 
@@ -128,8 +128,8 @@ Settings read_settings() {
 
 }  // namespace
 
-std::string environment(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
 

@@ -68,6 +68,6 @@ struct Settings {
 const Settings& settings();
 
 // Empty if it is not set.
-std::string environment(const std::string& name);
+std::string environment(const char* name);
 
 }  // namespace npu

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <map>
+#include <string_view>
 #include <vector>
 
 #include "simulated_npu/event_log.h"
@@ -18,6 +20,7 @@ namespace {
 struct Stream {
   Session& session;
   ggml_backend backend;
+  std::map<const void*, std::string> packed_weights;  // ORK's: by address, the first bytes of each
 
   // Of the last submit.
   std::vector<const ggml_tensor*> ops;
@@ -26,6 +29,15 @@ struct Stream {
 };
 
 Stream& stream_of(ggml_backend_t backend) { return *static_cast<Stream*>(backend->context); }
+
+// The real ORK packs the weight at an address once, and would go on multiplying by that one.
+void expect_packed_weight(Stream& stream, const ggml_tensor* weight) {
+  const std::string_view first_bytes(reinterpret_cast<const char*>(locate(weight)),
+                                     std::min<size_t>(ggml_nbytes(weight), 64));
+  if (stream.packed_weights.try_emplace(weight->data, first_bytes).first->second != first_bytes) {
+    GGML_ABORT("simulated NPU: %s lies where another weight was packed from", weight->name);
+  }
+}
 
 void take_ops(Stream& stream, ggml_cgraph* graph) {
   stream.ops.clear();
@@ -36,6 +48,7 @@ void take_ops(Stream& stream, ggml_cgraph* graph) {
       GGML_ABORT("simulated NPU: %s was given %s (%s), which it refuses or cannot reach",
                  stream.session.name.c_str(), op->name, ggml_op_desc(op));
     }
+    if (settings().chip == Chip::kOrk) expect_packed_weight(stream, op->src[0]);
     stream.ops.push_back(op);
   }
 }

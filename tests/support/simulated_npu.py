@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from support.programs import BUILD
 
 LIBRARY = BUILD / "tests" / "lib" / "libggml-simulated-npu.so"

@@ -1,0 +1,12 @@
+import pytest
+from devices.offloading import Scorer, save_model
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def score(small_model, tmp_path):
+    return Scorer(small_model, tmp_path)
