@@ -11,13 +11,16 @@ if(TRIGA_GGML_DIR)
   if(TRIGA_GGML_BUILD_DIR)
     set(ggml_build ${TRIGA_GGML_BUILD_DIR})
   endif()
-  # Not cached, so that a ggml which is added, replaced or removed later is noticed.
+  set(ggml_folders ${ggml_build}/bin ${ggml_build}/src ${TRIGA_GGML_DIR}/lib ${TRIGA_GGML_DIR}/lib64
+                   ${TRIGA_GGML_DIR}/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+  # Watched and not cached, so that a ggml which is added, replaced or removed later is noticed.
+  list(TRANSFORM ggml_folders APPEND /libggml-* OUTPUT_VARIABLE ggml_patterns)
+  file(GLOB ggml_libraries CONFIGURE_DEPENDS ${ggml_patterns})
   find_path(ggml_headers ggml-backend.h NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
             PATHS ${TRIGA_GGML_DIR}/include ${TRIGA_GGML_DIR}/ggml/include)
   find_file(ggml_library ${CMAKE_SHARED_LIBRARY_PREFIX}ggml-base${CMAKE_SHARED_LIBRARY_SUFFIX}
             NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
-            PATHS ${ggml_build}/bin ${ggml_build}/src ${TRIGA_GGML_DIR}/lib ${TRIGA_GGML_DIR}/lib64
-                  ${TRIGA_GGML_DIR}/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+            PATHS ${ggml_folders})
 endif()
 
 if(ggml_headers AND ggml_library)

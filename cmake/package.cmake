@@ -19,6 +19,18 @@ install(TARGETS triga_cli)
 install(DIRECTORY include/triga TYPE INCLUDE)
 install(EXPORT triga NAMESPACE triga:: FILE trigaConfig.cmake DESTINATION ${config_folder})
 
+# With ggml and its accelerators' back ends, unless those are the system's own: the installation then stands alone.
+if(TRIGA_GGML_FOUND)
+  install(TARGETS triga_ggml DESTINATION ${TRIGA_PLUGIN_INSTALL_DIR})
+  get_target_property(ggml_folder triga::ggml_base IMPORTED_LOCATION)
+  cmake_path(GET ggml_folder PARENT_PATH ggml_folder)
+  if(NOT ggml_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    file(GLOB ggml_files ${ggml_folder}/libggml-*.so*)
+    list(FILTER ggml_files EXCLUDE REGEX "/libggml-(cpu|blas|zendnn|rpc)[^/]*$")
+    install(FILES ${ggml_files} DESTINATION ${TRIGA_PLUGIN_INSTALL_DIR})
+  endif()
+endif()
+
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(trigaConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/trigaConfigVersion.cmake DESTINATION ${config_folder})

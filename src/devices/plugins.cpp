@@ -94,6 +94,14 @@ std::optional<fs::path> plugin_folder() {
   return std::nullopt;
 }
 
+std::optional<fs::path> find_support_file(std::string_view name) {
+  for (const fs::path& folder : candidate_folders()) {
+    if (std::error_code failure; fs::exists(folder / name, failure))
+      return (folder / name).lexically_normal();
+  }
+  return std::nullopt;
+}
+
 FoundDevices find_plugin_devices(std::optional<PowerMode> power_mode,
                                  std::span<const std::string> wanted_ids) {
   const std::lock_guard lock(plugin_mutex);

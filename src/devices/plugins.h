@@ -18,6 +18,9 @@ namespace triga {
 // that this code is in. Empty if that has no plug-in. It loads nothing.
 std::optional<std::filesystem::path> plugin_folder();
 
+// A file among the plug-ins, such as triga-probe. It is found in a build that has no plug-in, too.
+std::optional<std::filesystem::path> find_support_file(std::string_view name);
+
 struct FoundDevices {
   std::vector<DeviceInfo> devices;    // the best of each kind first
   std::vector<std::string> problems;  // for each library that was refused or did not load, why

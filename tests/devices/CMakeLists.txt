@@ -15,9 +15,9 @@ add_dependencies(devices_test triga_ggml ggml-simulated-npu)
 
 # The suite on the simulated NPU, which takes its settings once for a process.
 function(simulated_conformance name device)
-  add_test(NAME devices.Conformance.${name} COMMAND devices_test --gtest_filter=Conformance/* --gtest_brief=1)
+  add_test(NAME devices.Conformance.simulated_${name} COMMAND devices_test --gtest_filter=Conformance/* --gtest_brief=1)
   set(board TRIGA_GGML_BACKENDS=none GGML_BACKEND_PATH=$<TARGET_FILE:ggml-simulated-npu> TRIGA_TEST_DEVICE=${device})
-  set_tests_properties(devices.Conformance.${name} PROPERTIES ENVIRONMENT "${board};${ARGN}")
+  set_tests_properties(devices.Conformance.simulated_${name} PROPERTIES ENVIRONMENT "${board};${ARGN}")
 endfunction()
 simulated_conformance(hexagon HTP0)
 simulated_conformance(hexagon_without_repack_buffers_or_flash HTP1:0 SIMULATED_NPU_REPACK=0

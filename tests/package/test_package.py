@@ -1,11 +1,14 @@
 """`cmake --install`, and an outside project that uses the result."""
 
+import json
+import os
 import re
 import shutil
 import subprocess
 
 import pytest
 from support.programs import BUILD, ROOT
+from support.simulated_npu import board
 
 pytestmark = pytest.mark.unsanitized
 
@@ -37,6 +40,15 @@ def test_the_examples_build_against_it_and_run(prefix, smollm, tmp_path):
 
 def test_the_program_runs_from_it(prefix):
     assert output(prefix / "bin/triga", "--version").startswith("triga ")
+
+
+def test_the_program_finds_its_plugin_and_that_its_ggml(prefix):
+    environment = os.environ | board()
+    (plugin,) = prefix.rglob("libtriga-ggml.so")
+    listed = subprocess.check_output([prefix / "bin/triga", "devices", "--json"], env=environment)
+    assert json.loads(listed)["aliases"]["npu"] == ["HTP0"]
+    assert str(ROOT) not in output("ldd", plugin)
+    assert output("nm", "-D", "--defined-only", plugin).split()[2:] == ["triga_plugin"]
 
 
 def test_the_library_exports_only_what_the_headers_declare(prefix):
