@@ -116,7 +116,7 @@ void download(ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* to,
 
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t bytes) {
   Session& session = session_of(type);
-  if ((session.bytes_in_use += bytes) > settings().memory) {
+  if (session.bytes_in_use.fetch_add(bytes) + bytes > settings().memory) {
     session.bytes_in_use -= bytes;
     describe(type, bytes).log_as("out_of_memory");
     return nullptr;
