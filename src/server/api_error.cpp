@@ -33,6 +33,7 @@ ApiError ApiError::from(const Error& error) {
     case ErrorKind::kLimitExceeded: return {400, "limit_exceeded", error.what()};
     case ErrorKind::kContextOverflow: return {400, "context_length_exceeded", error.what()};
     case ErrorKind::kNumeric: return {500, "numeric_error", error.what()};
+    case ErrorKind::kDevice: return {503, "device_failed", error.what()};
     case ErrorKind::kOutOfMemory: return {503, "out_of_memory", error.what()};
     default: return {500, "internal_error", error.what()};
   }

@@ -54,6 +54,15 @@ std::shared_ptr<const Json> parse_body(std::string_view body) {
   }
 }
 
+std::optional<PowerMode> read_power_mode(const Fields& fields) {
+  const std::string text = fields.string("power_mode").value_or("");
+  try {
+    return parse_power_mode(text);
+  } catch (const Error& error) {
+    throw ApiError(400, "invalid_value", fmt::format("power_mode: {}", error.what()), "power_mode");
+  }
+}
+
 // A text, an array of ids, or an array of either.
 std::vector<PromptForm> read_prompts(const Fields& fields, std::string_view key) {
   const bool add_bos = fields.boolean("add_special_tokens").value_or(true);
@@ -211,7 +220,7 @@ void read_embedding_extras(const Fields& fields, ReplyOptions& reply) {
 ApiRequest read_request(Task task, std::string_view body) {
   const std::shared_ptr<const Json> json = parse_body(body);
   const Fields fields(*json);
-  ApiRequest request{.task = task, .model = fields.string("model")};
+  ApiRequest request{.task = task, .model = fields.string("model"), .power_mode = read_power_mode(fields)};
   switch (task) {
     case Task::kChat:
       request.prompts = read_chat(fields, json);

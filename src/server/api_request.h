@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "devices/power_mode.h"
 #include "engine/prompt_form.h"
 #include "triga/sampling_params.h"
 
@@ -29,6 +30,7 @@ struct ReplyOptions {
 struct ApiRequest {
   Task task = Task::kChat;
   std::optional<std::string> model;
+  std::optional<PowerMode> power_mode;
   std::vector<PromptForm> prompts;  // at least one
   SamplingParams params;
   ReplyOptions reply;

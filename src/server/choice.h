@@ -20,6 +20,7 @@ struct Choice {
   std::vector<float> embedding;
   std::optional<FinishReason> finish_reason;
   GenerationProfile profile;
+  RanOn ran_on;  // of the whole sequence, once it has finished
 
   void append(const CompletionDelta& delta) {
     text += delta.text;
@@ -34,6 +35,7 @@ struct Choice {
     embedding.insert(embedding.end(), delta.embedding.begin(), delta.embedding.end());
     finish_reason = delta.finish_reason;
     profile = delta.profile;
+    if (finish_reason && delta.ran_on != nullptr) ran_on = *delta.ran_on;
   }
 
   bool has_news() const {

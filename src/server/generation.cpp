@@ -24,8 +24,7 @@ class Generation : public std::enable_shared_from_this<Generation> {
         plans_(std::move(plans)),
         writer_(writer),
         metrics_(metrics),
-        format_(job_->request, job_->request.model.value_or(job_->model), engine_.planner().tokenizer(),
-                engine_.ran_on()),
+        format_(job_->request, job_->request.model.value_or(job_->model), engine_.planner().tokenizer()),
         choices_(plans_.size() * options_.choices),
         unfinished_(choices_.size()) {
     for (size_t i = 0; options_.echo && i < plans_.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/arithmetic.h"
+#include "engine/model.h"
 #include "engine/options.h"
 #include "formats/checkpoint.h"
 #include "models/families.h"
@@ -67,6 +68,16 @@ MemoryShare plan_memory_share(const LLMOptions& options, size_t room, size_t kv_
   }
   constexpr std::string_view kWhat = "the model's memory";
   return {blocks, checked_add(fixed, checked_mul(blocks, block_bytes, kWhat), kWhat)};
+}
+
+size_t fit_kv_blocks(Model& model, const LLMOptions& options, size_t share) {
+  const LLMOptions sizes = checked(options);
+  const Placement& placement = model.placed().placement();
+  size_t room = model.kv_blocks_that_fit(placement.kv_format);
+  // Half of an accelerator's is left for other models, unless that would cut into the context planned for.
+  if (placement.devices.size() > 1)
+    room = std::clamp(ceil_div(placement.context_tokens, sizes.block_size_tokens), room / 2, room);
+  return std::max({std::min(share, room), ceil_div(sizes.max_model_len, sizes.block_size_tokens), size_t{1}});
 }
 
 }  // namespace triga::server

@@ -31,6 +31,8 @@ std::exception_ptr as_load_failure(const std::string& name, const std::exception
   } catch (const std::exception& error) {
     const std::string message = fmt::format("cannot load {}: {}", name, error.what());
     log_warning("{}", message);
+    if (kind_of(error) == ErrorKind::kDevice)
+      return std::make_exception_ptr(ApiError(503, "device_failed", message, "model"));
     return std::make_exception_ptr(ApiError(500, "model_load_failed", message, "model"));
   }
 }
@@ -49,7 +51,8 @@ void ModelPool::load_main(const ModelSource& source) {
   main_bytes_ = slot.reserved_bytes;
 }
 
-EngineLease ModelPool::acquire(const ModelSource& source, Waiter waiter) {
+EngineLease ModelPool::acquire(const ModelSource& source, std::optional<PowerMode> power_mode,
+                               Waiter waiter) {
   std::unique_lock lock(mutex_);
   if (closed_) return nullptr;
   auto slot = std::ranges::find(slots_, source, &Slot::source);
@@ -64,6 +67,7 @@ EngineLease ModelPool::acquire(const ModelSource& source, Waiter waiter) {
     Slots fresh(1);  // joins the others only once it has a thread
     slot = fresh.begin();
     slot->source = source;
+    slot->power_mode = power_mode;
     loads_.push_back(std::async(std::launch::async, [this, slot] { load_for_waiters(slot); }));
     slots_.splice(slots_.end(), fresh);
   }
@@ -117,6 +121,7 @@ std::unique_ptr<EngineThread> ModelPool::load(Slot& slot) {
   const ModelSource& source = slot.source;
   LLMOptions options = options_;
   options.model = source.path.string();
+  if (slot.power_mode) options.parallel_config.power_mode = name(*slot.power_mode);
   if (!options_.model.empty() && !source.is_main) {  // these were meant for the main model
     options.chat_template.clear();
     options.weight_file.clear();
@@ -137,13 +142,11 @@ std::unique_ptr<EngineThread> ModelPool::load(Slot& slot) {
   if (!make_room(slot, share.bytes)) return nullptr;
 
   const Stopwatch watch;
-  options.kv_num_blocks = share.kv_blocks;
-  auto engine = std::make_unique<EngineThread>(EngineArgs{.options = std::move(options)});
+  std::unique_ptr<EngineThread> engine = start_engine(options, share.kv_blocks);
   const EngineArgs& args = engine->args();
-  const size_t bytes = engine->stats().memory_bytes + share.kv_blocks * args.kv_cache->block_bytes;
-  const DeviceInfo& device = args.model->placed().device().info();
-  log_info("loaded {} in {:.2f} s on {} ({}): a context of {} tokens, in up to {}", source.name,
-           watch.seconds(), device.id, device.description, args.options.max_model_len, format_bytes(bytes));
+  const size_t bytes = engine->stats().memory_bytes + args.options.kv_num_blocks * args.kv_cache->block_bytes;
+  log_info("loaded {} in {:.2f} s on {}: a context of {} tokens, in up to {}", source.name, watch.seconds(),
+           args.model->describe_devices(), args.options.max_model_len, format_bytes(bytes));
 
   const std::lock_guard lock(mutex_);
   reserved_bytes_ = reserved_bytes_ - slot.reserved_bytes + bytes;
@@ -151,9 +154,24 @@ std::unique_ptr<EngineThread> ModelPool::load(Slot& slot) {
   return engine;
 }
 
+// The budget knows nothing of a device's own memory. If that runs out, idle models give way all the same.
+std::unique_ptr<EngineThread> ModelPool::start_engine(const LLMOptions& options, size_t kv_blocks) {
+  while (true) {
+    try {
+      EngineArgs args{.options = options};
+      args.model = load_model(options);
+      if (options.kv_num_blocks == 0)
+        args.options.kv_num_blocks = fit_kv_blocks(*args.model, options, kv_blocks);
+      return std::make_unique<EngineThread>(args);
+    } catch (const Error& error) {
+      std::unique_lock lock(mutex_);
+      if (error.kind() != ErrorKind::kOutOfMemory || closed_ || !unload_one(lock)) throw;
+    }
+  }
+}
+
 // Reserves `bytes` for the slot. False if its waiters have all left first.
 bool ModelPool::make_room(Slot& slot, size_t bytes) {
-  const auto is_idle = [](const Slot& other) { return other.engine && other.leases == 0; };
   const Stopwatch watch;
   std::unique_lock lock(mutex_);
   while (reserved_bytes_ + bytes > budget_) {
@@ -161,10 +179,9 @@ bool ModelPool::make_room(Slot& slot, size_t bytes) {
     if (slot.waiters.empty() || closed_) return false;
 
     size_t idle_bytes = 0;
-    for (const Slot& other : slots_) idle_bytes += is_idle(other) ? other.reserved_bytes : 0;
+    for (const Slot& other : slots_) idle_bytes += other.is_idle() ? other.reserved_bytes : 0;
     if (reserved_bytes_ - idle_bytes + bytes <= budget_) {
-      const auto age = [&](const Slot& other) { return is_idle(other) ? other.last_use : UINT64_MAX; };
-      unload(std::ranges::min_element(slots_, {}, age), lock);
+      unload_one(lock);
     } else if (watch.seconds() < patience_) {
       room_changed_.wait_for(lock, 100ms);  // a waiter that leaves does not wake us
     } else {
@@ -178,7 +195,11 @@ bool ModelPool::make_room(Slot& slot, size_t bytes) {
   return true;
 }
 
-void ModelPool::unload(Slots::iterator slot, std::unique_lock<std::mutex>& lock) {
+// The idle model that was used least recently. False if none is idle.
+bool ModelPool::unload_one(std::unique_lock<std::mutex>& lock) {
+  const auto age = [](const Slot& other) { return other.is_idle() ? other.last_use : UINT64_MAX; };
+  const auto slot = std::ranges::min_element(slots_, {}, age);
+  if (slot == slots_.end() || !slot->is_idle()) return false;
   Slot leaving = std::move(*slot);
   slots_.erase(slot);
   lock.unlock();
@@ -187,6 +208,7 @@ void ModelPool::unload(Slots::iterator slot, std::unique_lock<std::mutex>& lock)
   lock.lock();
   reserved_bytes_ -= leaving.reserved_bytes;
   room_changed_.notify_all();
+  return true;
 }
 
 std::vector<LoadedModel> ModelPool::loaded() const {

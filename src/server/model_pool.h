@@ -9,9 +9,11 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "devices/power_mode.h"
 #include "engine/engine_thread.h"
 #include "server/model_catalog.h"
 
@@ -44,8 +46,9 @@ class ModelPool {
 
   // Loads it on this thread, for good. Before any other call.
   void load_main(const ModelSource& source);
-  // If the model is not loaded, it returns null, and the thread that loads it calls the waiter.
-  EngineLease acquire(const ModelSource& source, Waiter waiter);
+  // If the model is not loaded, it returns null, and the thread that loads it calls the waiter. The
+  // call that starts a load decides its power mode.
+  EngineLease acquire(const ModelSource& source, std::optional<PowerMode> power_mode, Waiter waiter);
 
   // Waits for no step and no load.
   std::vector<LoadedModel> loaded() const;
@@ -57,18 +60,22 @@ class ModelPool {
  private:
   struct Slot {
     ModelSource source;
+    std::optional<PowerMode> power_mode;   // to open its devices in, in place of the server's
     std::unique_ptr<EngineThread> engine;  // null while it loads
     std::vector<Waiter> waiters;           // likewise only then
     size_t reserved_bytes = 0;
     size_t leases = 0;
     uint64_t last_use = 0;
+
+    bool is_idle() const { return engine && leases == 0; }
   };
   using Slots = std::list<Slot>;
 
   void load_for_waiters(Slots::iterator slot);
   std::unique_ptr<EngineThread> load(Slot& slot);
   bool make_room(Slot& slot, size_t bytes);
-  void unload(Slots::iterator slot, std::unique_lock<std::mutex>& lock);
+  std::unique_ptr<EngineThread> start_engine(const LLMOptions& options, size_t kv_blocks);
+  bool unload_one(std::unique_lock<std::mutex>& lock);
   EngineLease lease(Slot& slot);
 
   const LLMOptions options_;

@@ -46,6 +46,19 @@ std::string base64_of(std::span<const float> values) {
   return text;
 }
 
+// Each choice counts by its tokens, as it took about a step for each.
+RanOn ran_on(std::span<const Choice> choices) {
+  RanOn shares;
+  double all_steps = 0;
+  for (const Choice& choice : choices) {
+    const auto steps = static_cast<double>(std::max<size_t>(1, choice.profile.generated_tokens));
+    for (const auto& [device, share] : choice.ran_on) shares[device] += steps * share;
+    all_steps += steps;
+  }
+  for (auto& [device, share] : shares) share /= all_steps;
+  return shares;
+}
+
 }  // namespace
 
 std::string_view finish_reason_name(FinishReason reason) {
@@ -78,13 +91,12 @@ std::string token_text(std::string_view bytes) {
   return text;
 }
 
-ReplyFormat::ReplyFormat(const ApiRequest& request, std::string model, Tokenizer tokenizer, RanOn ran_on)
+ReplyFormat::ReplyFormat(const ApiRequest& request, std::string model, Tokenizer tokenizer)
     : task_(request.task),
       options_(request.reply),
       has_logprobs_(request.params.logprobs.has_value()),
       model_(std::move(model)),
       tokenizer_(std::move(tokenizer)),
-      ran_on_(std::move(ran_on)),
       id_(random_id(task_ == Task::kChat ? "chatcmpl" : "cmpl")),
       created_(std::time(nullptr)),
       text_offsets_(request.prompts.size() * options_.choices) {}
@@ -99,7 +111,7 @@ std::string ReplyFormat::whole(std::span<const Choice> choices) {
   Json reply = envelope(std::move(list));
   reply["usage"] = usage_json(choices);
   reply["timings"] = timings_json(choices.front().profile);
-  reply["ran_on"] = ran_on_;
+  reply["ran_on"] = ran_on(choices);
   return dump_json(reply);
 }
 
@@ -113,7 +125,7 @@ std::string ReplyFormat::chunk(const Choice& piece) {
   Json reply = envelope(Json::array({choice_json(piece)}));
   if (piece.finish_reason) {
     reply["timings"] = timings_json(piece.profile);
-    reply["ran_on"] = ran_on_;
+    reply["ran_on"] = piece.ran_on;
   }
   return dump_json(reply);
 }
@@ -247,7 +259,7 @@ Json ReplyFormat::embeddings_json(std::span<const Choice> choices) const {
   return {{"object", "list"},
           {"model", model_},
           {"usage", usage_json(choices)},
-          {"ran_on", ran_on_},
+          {"ran_on", ran_on(choices)},
           {"data", std::move(data)}};
 }
 

@@ -24,7 +24,7 @@ std::string token_text(std::string_view bytes);
 class ReplyFormat {
  public:
   // The task is a chat, a completion or an embedding. `model` is the name to report.
-  ReplyFormat(const ApiRequest& request, std::string model, Tokenizer tokenizer, RanOn ran_on);
+  ReplyFormat(const ApiRequest& request, std::string model, Tokenizer tokenizer);
 
   // `choices` are all of the request's, whole and in order.
   std::string whole(std::span<const Choice> choices);
@@ -49,7 +49,6 @@ class ReplyFormat {
   const bool has_logprobs_;
   const std::string model_;
   const Tokenizer tokenizer_;
-  const RanOn ran_on_;
   const std::string id_;
   const int64_t created_;
   std::vector<size_t> text_offsets_;  // for each choice, the characters in its tokens so far

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/spelling.h"
+#include "engine/model.h"
 #include "platform/resources.h"
 #include "server/access.h"
 #include "server/generation.h"
@@ -166,11 +167,14 @@ class Server::Impl final : public HttpHandler {
       workers_.post([this, job, engine] { job->attempt([&] { perform(job, engine); }); });
     };
     const auto failed = [job](const std::exception_ptr& failure) { job->fail(failure); };
-    if (const EngineLease engine = models_.acquire(source, {has_left, ready, failed})) perform(job, engine);
+    if (const EngineLease engine =
+            models_.acquire(source, job->request.power_mode, {has_left, ready, failed}))
+      perform(job, engine);
   }
 
   void perform(const std::shared_ptr<Job>& job, const EngineLease& engine) {
     job->engine = engine;
+    engine->args().model->request_power_mode(job->request.power_mode);
     if (runs_model(job->request.task)) return start_generation(job, writer_, metrics_);
     job->respond({.body = token_reply(job->request, *job->engine)});
   }

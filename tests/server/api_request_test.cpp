@@ -22,6 +22,7 @@ constexpr std::array kTasks = {Task::kChat,       Task::kCompletion,       Task:
                                Task::kDetokenize};
 
 const std::vector<std::string> kOptionalFields = {"model",
+                                                  "power_mode",
                                                   "temperature",
                                                   "top_k",
                                                   "top_p",
