@@ -4,7 +4,10 @@ import re
 
 from support.programs import ROOT
 
-LAYERS = "base platform hub formats text graph devices placement models probe engine diagnose server cli".split()  # noqa: SIM905
+LAYERS = [
+    *("base", "platform", "hub", "formats", "text", "graph", "devices", "placement", "models", "probe"),
+    *("engine", "diagnose", "server", "cli"),
+]
 # Lower layers that a layer must still know nothing of.
 UNKNOWN_TO = {
     "formats": {"hub"},

@@ -54,8 +54,13 @@ Tensor random_rows(DType format, size_t rows, size_t width) {
   std::mt19937 random;  // NOLINT(cert-msc32-c, cert-msc51-cpp): the same each time
   const size_t piece_bytes = byte_size(format, kPieceValues);
   std::vector<std::byte> pieces(kPieces * piece_bytes);
-  for (size_t at = 0; at < pieces.size(); at += piece_bytes)
-    make_piece(format, 1 / std::sqrt(static_cast<float>(width)), random, &pieces[at]);
+  const float size = 1 / std::sqrt(static_cast<float>(width));
+  // Each comes with its negative, as any mean would grow with every matrix.
+  for (size_t at = 0; at < pieces.size(); at += 2 * piece_bytes) {
+    std::mt19937 same = random;
+    make_piece(format, size, random, &pieces[at]);
+    make_piece(format, -size, same, &pieces[at + piece_bytes]);
+  }
   std::vector<std::byte> bytes(rows * byte_size(format, width));
   for (size_t at = 0; at < bytes.size(); at += piece_bytes)
     std::memcpy(&bytes[at], &pieces[random() % kPieces * piece_bytes], piece_bytes);

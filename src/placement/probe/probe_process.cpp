@@ -16,7 +16,6 @@
 #include "base/stopwatch.h"
 #include "devices/plugins.h"
 #include "platform/child_process.h"
-#include "platform/dynamic_library.h"
 #include "platform/files.h"
 
 namespace triga {
@@ -26,14 +25,6 @@ constexpr std::string_view kProgram = "triga-probe";
 // For a child that has finished to let go of its device, and for its driver to save the shaders it compiled.
 constexpr double kSecondsToLeave = 3;
 constexpr double kMaxLogGap = 5;
-
-std::optional<std::filesystem::path> find_program() {
-  const std::filesystem::path here = module_path(&kMaxLogGap).parent_path();
-  for (const auto& folder : {plugin_folder().value_or(here / "lib/triga"), here / "../../lib/triga"}) {
-    if (std::error_code ignored; exists(folder / kProgram, ignored)) return folder / kProgram;
-  }
-  return std::nullopt;
-}
 
 double chosen_patience(double by_default) {
   const auto setting = get_env("TRIGA_PROBE_TIMEOUT");
@@ -101,7 +92,7 @@ std::string_view probe_version() { return TRIGA_VERSION; }
 
 ProbeOutcome run_probe(const Json& job, const ProbeMessenger& on_message, double patience) {
   patience = chosen_patience(patience);
-  const auto program = find_program();
+  const auto program = find_support_file(kProgram);
   if (!program) {
     fail(ErrorKind::kNotFound,
          "cannot find {}, which belongs in lib/triga of Triga's installation. Install "

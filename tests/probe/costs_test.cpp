@@ -1,0 +1,102 @@
+// What is measured, and how it is used and kept. Nothing here depends on a speed.
+#include "placement/costs.h"
+
+#include <cmath>
+#include <numeric>
+
+#include <gmock/gmock.h>
+
+#include "placement/device_choice.h"
+#include "placement/probe/chains.h"
+#include "placement/probe/measured_costs.h"
+#include "platform/pages.h"
+#include "probe/surroundings.h"
+#include "support/refusal.h"
+#include "support/temp_folder.h"
+
+namespace triga::test {
+namespace {
+
+const DeviceCosts kCosts{.per_node = 7,
+                         .per_value = 3,
+                         .attention = {{4, 5}},
+                         .linear = {{DType::kQ4_0, {{1, 1}, {5, 3}}}, {DType::kBF16, {}}}};
+
+Node linear(DType format) { return {.op = op::Linear{{{.dtype = format, .shape = {10, 32}}}}, .width = 10}; }
+
+TEST(Costs, ALinearFollowsItsCurveAndIsProportionalPastIt) {
+  for (const auto& [rows, each] : {std::pair{1, 1.0}, {2, 1.5}, {5, 3.0}, {20, 12.0}})
+    EXPECT_DOUBLE_EQ(kCosts.node_seconds(linear(DType::kQ4_0), rows, 0), 7 + 320 * each);
+}
+
+TEST(Costs, WhatWasRefusedOrNotMeasuredIsInfiniteUnlessItHasNoRows) {
+  for (const DType format : {DType::kBF16, DType::kQ8_0}) {
+    EXPECT_EQ(kCosts.node_seconds(linear(format), 1, 0), INFINITY);
+    EXPECT_EQ(kCosts.node_seconds(linear(format), 0, 0), 0);
+  }
+}
+
+TEST(Costs, AttentionSeesNoFurtherThanItsWindow) {
+  EXPECT_EQ(kCosts.node_seconds({.op = op::PagedAttention{}, .width = 2}, 1, 100), 7 + 2 * 100 * 5);
+  EXPECT_EQ(kCosts.node_seconds({.op = op::PagedAttention{.window = 8}, .width = 2}, 8, 100), 7 + 2 * 8 * 10);
+}
+
+TEST(Costs, AnyOtherOpGoesByItsValues) {
+  EXPECT_EQ(kCosts.node_seconds({.op = op::Add{}, .width = 10}, 2, 100), 7 + 20 * 3);
+}
+
+// Infinities and denormals would take other times than a model's values do.
+TEST(Chains, ValuesKeepTheirSizeThroughLinearsOfEveryFormat) {
+  constexpr size_t kWidth = 1024;
+  const auto cpu = open_device("CPU", 1);
+  for (const DType format : kAllDTypes) {
+    const Graph chain = linear_chain(format, kWidth, 16);
+    std::vector<float> input(kWidth, 1);
+    std::vector<float> result(kWidth);
+    std::vector<float*> boundary(chain.nodes.size());
+    boundary.front() = input.data();
+    boundary.back() = result.data();
+    const auto program = cpu->compile(chain, chain.body(), {});
+    const Pages workspace(program->workspace_bytes(1), "a test");
+    const TokenId token = 0;
+    program->run({.token_ids = {&token, 1}}, {{workspace.data(), workspace.size()}, {}, boundary});
+    const double size =
+        std::sqrt(std::inner_product(result.begin(), result.end(), result.begin(), 0.0) / kWidth);
+    EXPECT_GT(size, 0.5) << name(format);
+    EXPECT_LT(size, 2) << name(format);
+  }
+}
+
+TEST(MeasuredCosts, OnlyWhatTheProfileLacksIsMeasured) {
+  const TempFolder folder;
+  const ProfileFolder profiles(folder.path() / "devices");
+  const DeviceInfo cpu = open_device("CPU", 1)->info();
+  const DeviceCosts first = measured_costs(cpu, {DType::kQ8_0}, profiles);
+  EXPECT_EQ(first.submit, 0);
+  EXPECT_EQ(first.per_byte, 0);
+  EXPECT_TRUE(std::isfinite(first.per_value));
+  for (const DeviceCosts::Curve& curve : {first.attention, first.linear.at(DType::kQ8_0)}) {
+    EXPECT_EQ(curve.at(0).rows, 1);
+    EXPECT_GT(curve.at(0).seconds, 0);
+  }
+
+  DeviceCosts second = measured_costs(cpu, {DType::kF32, DType::kQ8_0}, profiles);
+  const HeardLog log(LogLevel::kInfo);
+  EXPECT_EQ(measured_costs(cpu, {DType::kF32}, profiles), second);
+  EXPECT_THAT(log.lines, ::testing::IsEmpty());
+  EXPECT_EQ(profiles.read(cpu).costs.at("1 thread"), second);
+  EXPECT_EQ(second.linear.erase(DType::kF32), 1);
+  EXPECT_EQ(second, first);
+}
+
+TEST(MeasuredCosts, ADeviceThatIsGoneIsAnErrorAndLeavesNoCosts) {
+  const TempFolder folder;
+  const ProfileFolder profiles(folder.path());
+  const DeviceInfo gone{.id = "Gone0", .kind = "npu"};
+  EXPECT_THAT(refusal(ErrorKind::kDevice, [&] { measured_costs(gone, {}, profiles); }),
+              HasSubstr("cannot measure Gone0"));
+  EXPECT_EQ(profiles.read(gone), DeviceProfile());
+}
+
+}  // namespace
+}  // namespace triga::test
