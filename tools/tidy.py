@@ -1,18 +1,39 @@
-"""Runs clang-tidy on a build's sources, skipping those that passed before and have not changed."""
+"""Runs clang-tidy on a build's sources, skipping those that passed before and have not changed.
+
+Most of a file's time goes to its headers, so neighbours are checked as one. When a batch fails, the files
+that it names are checked alone, and only what they then show is reported.
+"""
 
 import argparse
 import hashlib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = ROOT / ".cache" / "tidy"
-TIDY = "clang-tidy-19"
+TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+BATCH_FILES = 16
+# A type, a constant or a free function, at the start of a line as the project's style has them.
+DEFINITION = re.compile(
+    r"^(?:(?:struct|class|enum class|enum) (\w+)|using (\w+) =|\w[^=(){\n]* (\w+)(?: =|[({]))", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    command: str  # the compiler and its flags
+    stamp: Path
+    names: frozenset[str]  # two files that define the same one cannot share a batch
 
 
 @cache
@@ -27,23 +48,57 @@ def inputs_by_object(build: Path) -> dict[str, list[Path]]:
     return {head.partition(": ")[0]: [build / line.strip() for line in rest] for head, *rest in records}
 
 
-def check(build: Path, entry: dict[str, str], inputs: dict[str, list[Path]]) -> bool:
-    flags, _, rest = entry["command"].partition(" -o ")
-    sources = inputs.get(rest.split()[0])
-    if sources is None:
-        print(f"{entry['file']} has not been built")
-        return False
-    key = hashlib.sha256(flags.encode() + b"".join(map(digest, [ROOT / ".clang-tidy", *sources])))
-    stamp = PASSED / key.hexdigest()
-    if stamp.exists():
-        return True
-    command = [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-unknown-warning-option", entry["file"]]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode != 0:
+def describe(entry: dict[str, str], inputs: dict[str, list[Path]]) -> Source:
+    path = Path(entry["file"])
+    command, _, rest = entry["command"].partition(" -o ")
+    compiled_from = inputs.get(rest.split()[0])
+    if compiled_from is None:
+        sys.exit(f"{path} has not been built")
+    key = hashlib.sha256(command.encode() + b"".join(map(digest, [ROOT / ".clang-tidy", *compiled_from])))
+    names = frozenset("".join(groups) for groups in DEFINITION.findall(path.read_text()))
+    return Source(path, command, PASSED / key.hexdigest(), names)
+
+
+def in_batches(sources: list[Source]) -> list[list[Source]]:
+    def has_room(batch: list[Source], source: Source) -> bool:
+        return len(batch) < BATCH_FILES and all(
+            (other.command, other.path.parent) == (source.command, source.path.parent)
+            and other.names.isdisjoint(source.names)
+            for other in batch
+        )
+
+    batches: list[list[Source]] = []
+    for source in sources:
+        if batch := next((batch for batch in batches if has_room(batch, source)), None):
+            batch.append(source)
+        else:
+            batches.append([source])
+    return sorted(batches, key=len, reverse=True)
+
+
+def count_failures(build: Path, batch: list[Source]) -> int:
+    compiler, *flags = shlex.split(batch[0].command)
+    with tempfile.TemporaryDirectory() as folder:
+        path = batch[0].path
+        if len(batch) > 1:
+            path = Path(folder) / "batch.cpp"
+            path.write_text("".join(f'#include "{source.path}"  // NOLINT\n' for source in batch))
+            flags.append("-Wno-shadow")  # one file's names are now in sight of another's
+        entry = {"directory": str(build), "file": str(path), "arguments": [compiler, *flags, str(path)]}
+        (Path(folder) / "compile_commands.json").write_text(json.dumps([entry]))
+        command = [*TIDY, "-p", folder, "--extra-arg=-Wno-unknown-warning-option", str(path)]
+        done = subprocess.run(command, capture_output=True, text=True)
+
+    if done.returncode == 0:
+        for source in batch:
+            source.stamp.touch()
+        return 0
+    if len(batch) == 1:
         print(done.stdout or done.stderr, flush=True)
-        return False
-    stamp.touch()
-    return True
+        return 1
+    named = [source for source in batch if f"{source.path}:" in done.stdout] or batch
+    parts = [[source] for source in named] + [[source for source in batch if source not in named]]
+    return sum(count_failures(build, part) for part in parts if part)
 
 
 def main() -> int:
@@ -60,11 +115,13 @@ def main() -> int:
         if any(Path(entry["file"]).is_relative_to(path.resolve()) for path in options.paths)
     }
     inputs = inputs_by_object(build)
+    sources = [describe(entry, inputs) for entry in entries.values()]
+    batches = in_batches([source for source in sources if not source.stamp.exists()])
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = list(pool.map(lambda entry: check(build, entry, inputs), entries.values()))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return 0 if all(results) else 1
+        failures = sum(pool.map(lambda batch: count_failures(build, batch), batches))
+    print(f"clang-tidy: {len(sources) - failures} of {len(sources)} files are clean")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
