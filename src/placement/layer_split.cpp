@@ -115,8 +115,8 @@ Tiers::Tiers(const Graph& graph) {
 }
 
 size_t scratch_bytes(const Graph& graph, const Placement& placement) {
-  std::vector<Segment> steps;
-  for (size_t node = 0; node < graph.nodes.size(); ++node) steps.push_back({node, node + 1});
+  std::vector<Segment> steps(graph.nodes.size());
+  for (size_t node = 0; node < steps.size(); ++node) steps[node] = {node, node + 1};
   // Twice our own plan, for the device's intermediate results, and the attention mask in F16.
   const size_t bytes_per_token =
       2 * plan_memory(graph, steps).size * sizeof(float) + 2 * placement.context_tokens;

@@ -48,10 +48,13 @@ std::vector<Fallback> fallbacks_of(const Graph& graph, const Route& route) {
     auto group = std::ranges::find_if(fallbacks, [&](const Fallback& known) {
       return known.reason == reason && known.op == node.op_name();
     });
-    if (group == fallbacks.end()) group = fallbacks.insert(group, {reason, node.op_name(), {}});
+    if (group == fallbacks.end()) {
+      group = std::ranges::upper_bound(fallbacks, reason, {}, &Fallback::reason);
+      group = fallbacks.insert(group, {reason, node.op_name(), {}});
+    }
     group->nodes.emplace_back(node.name);
   }
-  std::ranges::stable_sort(fallbacks, {}, &Fallback::reason);
+
   return fallbacks;
 }
 
