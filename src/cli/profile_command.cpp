@@ -7,6 +7,7 @@
 #include "cli/loading.h"
 #include "cli/output.h"
 #include "cli/profile_table.h"
+#include "diagnose/call_summary.h"
 #include "diagnose/chrome_trace.h"
 #include "diagnose/governor_check.h"
 #include "diagnose/profile.h"
@@ -36,6 +37,30 @@ Json cost_json(const std::string& name, const Cost& cost, const Limits& limits) 
           {"share_of_limit", judged ? Json(verdict.share()) : Json()}};
 }
 
+Json report_json(const CallReport& report) {
+  Json result = {{"submits", report.submits}, {"bytes_in", report.bytes_in}, {"bytes_out", report.bytes_out}};
+  for (const CallPart& part : kCallParts) {
+    const auto& seconds = report.*part.seconds;
+    result["split"][std::string(part.name)] = seconds ? Json(*seconds) : Json();
+  }
+  return result;
+}
+
+Json calls_json(const CallSummary& summary) {
+  const auto calls = static_cast<double>(summary.calls);
+  Json result = {{"name", summary.device},
+                 {"calls", summary.calls},
+                 {"time", summary.seconds},
+                 {"time_per_call", summary.seconds / calls},
+                 {"nodes_per_call", static_cast<double>(summary.nodes) / calls},
+                 {"most_nodes", summary.most_nodes},
+                 {"chains", Json::array()}};
+  for (const auto& [length, count] : summary.chains)
+    result["chains"].push_back({{"length", length}, {"count", count}});
+  result.update(report_json(summary.reports));
+  return result;
+}
+
 Json phase_json(const PhaseProfile& phase, const Limits& limits) {
   Json result = {{"tokens", phase.tokens},
                  {"batches", phase.batches},
@@ -44,7 +69,10 @@ Json phase_json(const PhaseProfile& phase, const Limits& limits) {
                  {"schedule_time", phase.schedule_time ? Json(*phase.schedule_time) : Json()},
                  {"sample_time", phase.sample_time ? Json(*phase.sample_time) : Json()},
                  {"verdict", limits ? Json(describe_verdict(phase, *limits)) : Json()},
-                 {"model", cost_json("model", phase.model(), limits)}};
+                 {"model", cost_json("model", phase.model(), limits)},
+                 {"accelerators", Json::array()}};
+  for (const CallSummary& summary : summarize_calls(phase))
+    result["accelerators"].push_back(calls_json(summary));
   for (const auto& [name, cost] : phase.by(&StepCost::device))
     result["devices"].push_back(cost_json(name, cost, limits));
   for (const auto& [name, cost] : phase.by(&StepCost::op))
@@ -52,6 +80,10 @@ Json phase_json(const PhaseProfile& phase, const Limits& limits) {
   for (const StepCost& step : phase.steps) {
     Json entry = cost_json(step.name, step.cost, limits);
     entry.update({{"op", step.op}, {"device", step.device}, {"nodes", step.nodes}});
+    if (step.cost.offloaded) {
+      entry["chains"] = step.chains;
+      entry.update(report_json(step.reports));
+    }
     result["steps"].push_back(std::move(entry));
   }
   return result;

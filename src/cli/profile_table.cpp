@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "base/arithmetic.h"
+#include "base/spelling.h"
+#include "diagnose/call_summary.h"
 #include "diagnose/verdict.h"
 
 namespace triga::cli {
@@ -18,6 +20,38 @@ std::string describe_limits(const std::optional<DeviceLimits>& limits) {
       "limits: memory {:.1f} GB/s; int8 {:.0f}, bf16 {:.0f} and f32 {:.0f} GOP/s{}\n",
       limits->bandwidth / 1e9, limits->int8_peak / 1e9, limits->bf16_peak / 1e9, limits->f32_peak / 1e9,
       limits->cache_bytes != 0 ? fmt::format("; cache {:.3g} MiB", 1.0 * limits->cache_bytes / kMiB) : "");
+}
+
+std::string describe_chains(const CallSummary& summary) {
+  std::string text;
+  for (const auto& [length, count] : summary.chains)
+    text += fmt::format("{}{} of {}", text.empty() ? "" : ", ", count, length);
+  return text.empty() ? text : "  chains of linears that share an input: " + text + '\n';
+}
+
+std::string describe_split(const CallSummary& summary) {
+  const double to_ms_each = 1e3 / static_cast<double>(summary.calls);
+  std::string text;
+  double rest = summary.seconds;
+  for (const CallPart& part : kCallParts) {
+    const auto& seconds = summary.reports.*part.seconds;
+    if (!seconds) continue;
+    text += fmt::format("{} {:.3f}, ", part.name, *seconds * to_ms_each);
+    rest -= *seconds;
+  }
+  if (text.empty()) return text;
+  return fmt::format("  ms of a call: {}other {:.3f}\n", text, std::max(0.0, rest) * to_ms_each);
+}
+
+std::string describe_calls(const CallSummary& summary) {
+  const auto calls = static_cast<double>(summary.calls);
+  const CallReport& sums = summary.reports;
+  return fmt::format("calls to {}: {}, of {:.3f} ms and {:.1f} nodes each, and at most {} nodes\n",
+                     summary.device, summary.calls, 1e3 * summary.seconds / calls,
+                     static_cast<double>(summary.nodes) / calls, summary.most_nodes) +
+         fmt::format("  submits: {}; copied: {} in, {} out\n", sums.submits, format_bytes(sums.bytes_in),
+                     format_bytes(sums.bytes_out)) +
+         describe_chains(summary) + describe_split(summary);
 }
 
 class PhaseTable {
@@ -36,6 +70,7 @@ class PhaseTable {
     text += rows(phase_.by(&StepCost::device));
     if (phase_.sample_time) text += time_cells("sampling", *phase_.sample_time) + '\n';
     if (phase_.schedule_time) text += time_cells("scheduling", *phase_.schedule_time) + '\n';
+    for (const CallSummary& summary : summarize_calls(phase_)) text += describe_calls(summary);
     text += "by op\n" + rows(phase_.by(&StepCost::op));
 
     if (all_nodes) {
@@ -62,7 +97,7 @@ class PhaseTable {
     text += fmt::format("{:>10.1f}{:>7.1f}", bytes / 1e6, bytes / 1e9 / cost.seconds);
     if (operations == 0) return text + '\n';
     text += fmt::format("{:>9.2f}{:>7.0f}", operations / 1e9, operations / 1e9 / cost.seconds);
-    if (!limits_) return text + '\n';
+    if (!limits_ || cost.offloaded) return text + '\n';
     const Verdict verdict = judge(cost, *limits_);
     return text + fmt::format("{:>5.0f}% {}\n", 100 * verdict.share(),
                               verdict.bound_by_memory() ? "memory" : "arithmetic");

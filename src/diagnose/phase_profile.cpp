@@ -16,12 +16,21 @@ Cost& Cost::operator+=(const Cost& other) {
   calls += other.calls;
   seconds += other.seconds;
   work += other.work;
+  offloaded = offloaded || other.offloaded;
   return *this;
 }
 
 Cost PhaseProfile::model() const {
   Cost total;
   for (const StepCost& step : steps) add_part(total, step.cost);
+  return total;
+}
+
+Cost PhaseProfile::host() const {
+  Cost total;
+  for (const StepCost& step : steps) {
+    if (!step.cost.offloaded) add_part(total, step.cost);
+  }
   return total;
 }
 

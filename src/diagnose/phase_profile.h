@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "devices/run_observer.h"
 #include "graph/work.h"
 
 namespace triga {
@@ -16,17 +17,22 @@ struct Cost {
   double seconds = 0;
   Work work;
   std::vector<Work> parts;  // for a sum of several steps, the work of each
+  bool offloaded = false;   // an accelerator ran some of it
 
   Cost& operator+=(const Cost& other);
 };
 
-// What a device runs as one: a node, or a few that it fused.
+// What a device runs as one: a node, a few that it fused, or all that an accelerator is sent in one call.
 struct StepCost {
   std::string name;  // such as "layers.3.mlp.gate_proj+up_proj+act"
   std::string op;    // such as "linear+linear+swiglu"
   std::string device;
   std::vector<std::string> nodes;
   Cost cost;
+
+  // On an accelerator alone.
+  std::vector<size_t> chains;  // for each value that its linears read, how many do
+  CallReport reports;          // summed
 };
 
 struct NamedCost {
@@ -52,6 +58,7 @@ struct Timeline {
   };
 
   std::deque<StepCall> steps;
+  std::deque<CallReport> reports;  // one for each of those that is offloaded
   std::deque<EngineCall> engine;
 };
 
@@ -63,11 +70,13 @@ struct PhaseProfile {
   // Empty if the phase did not go through the engine.
   std::optional<double> schedule_time;
   std::optional<double> sample_time;
-  std::vector<StepCost> steps;  // in the order run
+  std::vector<StepCost> steps;  // in the order first run
   Timeline timeline;            // empty unless asked for
 
   // All of the steps together.
   Cost model() const;
+  // Those that ran on the host.
+  Cost host() const;
   // The steps summed by one of their fields, such as &StepCost::op; the slowest first.
   std::vector<NamedCost> by(std::string StepCost::* field) const;
 };

@@ -35,17 +35,14 @@ StepCost describe_step(const DeviceInfo& device, std::span<const Node> nodes) {
   for (const Node& node : nodes) step.nodes.push_back(node.name);
   if (step.cost.offloaded) step.chains = chain_lengths(nodes);
 
-  const std::string scope = first.name.substr(0, first.name.rfind('.') + 1);
-  const auto within_scope = [&](const Node& node) {
-    return node.name.substr(node.name.starts_with(scope) ? scope.size() : 0);
-  };
   if (nodes.size() > kMaxNamedNodes) {
-    step.name += ".." + within_scope(nodes.back());
+    step.name += ".." + nodes.back().name;
     step.op = std::to_string(nodes.size()) + " nodes";
     return step;
   }
+  const std::string scope = first.name.substr(0, first.name.rfind('.') + 1);
   for (const Node& node : nodes.subspan(1)) {
-    step.name += '+' + within_scope(node);
+    step.name += '+' + node.name.substr(node.name.starts_with(scope) ? scope.size() : 0);
     step.op += '+' + std::string(node.op_name());
   }
   return step;

@@ -20,7 +20,9 @@ size_t tokens_before_decode(const BenchPlan& plan) { return std::max<size_t>(pla
 std::span<const CompletionDelta> step_or_throw(EngineCore& engine) {
   const std::span<const CompletionDelta> deltas = engine.step();
   for (const CompletionDelta& delta : deltas) {
-    if (delta.finish_reason == FinishReason::kError) fail(ErrorKind::kInvalidFile, "{}", delta.error);
+    if (delta.finish_reason != FinishReason::kError) continue;
+    fail(delta.error_kind == ErrorKind::kDevice ? ErrorKind::kDevice : ErrorKind::kInvalidFile, "{}",
+         delta.error);
   }
   return deltas;
 }
@@ -114,7 +116,7 @@ Profile run_profile(const EngineArgs& args, const BenchPlan& plan, bool keep_tim
     profile.phases.push_back(plan.depth == 0 ? profiler.prefill() : profiler.prefill_at_depth());
   if (plan.decode_tokens != 0) profile.phases.push_back(profiler.decode());
   // Last, so that the clocks and the temperature are those that the model ran at.
-  profile.limits = args.model->placed().device().measure_limits();
+  profile.limits = args.model->placed().host().measure_limits();
   return profile;
 }
 

@@ -11,8 +11,8 @@
 namespace triga {
 
 struct Profile {
-  std::vector<PhaseProfile> phases;  // prefill, then decode; without one that is skipped
-  std::optional<DeviceLimits> limits;
+  std::vector<PhaseProfile> phases;    // prefill, then decode; without one that is skipped
+  std::optional<DeviceLimits> limits;  // the host's
 };
 
 // As sized_for(), with room for the tokens that the engine samples.

@@ -18,9 +18,11 @@ struct Verdict {
   double share() const { return memory_share + arithmetic_share; }
 };
 
+// The limits are the host's, so a cost that is offloaded in any part has shares of 0.
 Verdict judge(const Cost& cost, const DeviceLimits& limits);
 
-// Such as "decode: bound by memory, 91% of 22 GB/s". Past 100% it goes on to say why.
+// Such as "decode: bound by memory, 91% of 22 GB/s". Past 100% it goes on to say why. Of a phase
+// that is partly offloaded it judges the rest, and says so.
 std::string describe_verdict(const PhaseProfile& phase, const DeviceLimits& limits);
 
 }  // namespace triga
