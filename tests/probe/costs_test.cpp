@@ -11,6 +11,7 @@
 #include "placement/probe/measured_costs.h"
 #include "platform/pages.h"
 #include "probe/surroundings.h"
+#include "support/random_tensor.h"
 #include "support/refusal.h"
 #include "support/temp_folder.h"
 
@@ -49,9 +50,10 @@ TEST(Costs, AnyOtherOpGoesByItsValues) {
 TEST(Chains, ValuesKeepTheirSizeThroughLinearsOfEveryFormat) {
   constexpr size_t kWidth = 1024;
   const auto cpu = open_device("CPU", 1);
+  std::mt19937 random(1);
   for (const DType format : kAllDTypes) {
     const Graph chain = linear_chain(format, kWidth, 16);
-    std::vector<float> input(kWidth, 1);
+    std::vector<float> input = random_floats(random, kWidth, 1);
     std::vector<float> result(kWidth);
     std::vector<float*> boundary(chain.nodes.size());
     boundary.front() = input.data();

@@ -19,20 +19,25 @@ namespace {
 
 constexpr size_t kPieceValues = 256;  // whole blocks in every format
 
-// Random codes, with a scale that gives the values this root mean square and a random sign.
+// Random codes, with a scale of random sign that gives the values this root mean square. A minimum centres
+// them.
 template <class Block>
 void make_block(DType format, float size, std::mt19937& random, std::byte* block) {
   std::generate_n(block, sizeof(Block), [&] { return static_cast<std::byte>(random()); });
-  const auto set_scale = [&](float scale) {
-    const uint16_t half = float_to_f16(scale);
-    std::memcpy(block + offsetof(Block, scale), &half, sizeof half);
-    if constexpr (HasMinimum<Block>) std::memcpy(block + offsetof(Block, minimum), &half, sizeof half);
-  };
-  set_scale(1);
   std::vector<float> values(Block::kValues);
-  dequantize(format, block, values);
+  const auto sum_with = [&](float scale, [[maybe_unused]] float minimum) {
+    const auto set = [&](size_t offset, uint16_t half) { std::memcpy(block + offset, &half, sizeof half); };
+    set(offsetof(Block, scale), float_to_f16(scale));
+    if constexpr (HasMinimum<Block>) set(offsetof(Block, minimum), float_to_f16(minimum));
+    dequantize(format, block, values);
+    return std::accumulate(values.begin(), values.end(), 0.0F);
+  };
+  const float per_minimum = sum_with(0, 1);
+  const float centring = per_minimum != 0 ? -sum_with(1, 0) / per_minimum : 0;
+  sum_with(1, centring);
   const float squares = std::inner_product(values.begin(), values.end(), values.begin(), 1.0F);
-  set_scale((random() % 2 == 0 ? size : -size) / std::sqrt(squares / Block::kValues));
+  const float scale = (random() % 2 == 0 ? size : -size) / std::sqrt(squares / Block::kValues);
+  sum_with(scale, scale * centring);
 }
 
 void make_piece(DType format, float size, std::mt19937& random, std::byte* piece) {

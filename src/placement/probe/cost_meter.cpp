@@ -110,7 +110,9 @@ bool CostMeter::measure_overheads(const Graph& narrow, const Graph& wide, Device
     return false;
   };
   if (!add_pair(narrow, {1, 8, 32})) return false;
-  const bool has_wide = add_pair(wide, {128, 32, 8, 1});
+  const auto few_rows = try_once(wide, kBrief, 8);
+  const bool few_are_enough = few_rows && few_rows->best_seconds() > trials[0]->best_seconds() + kGoodRun;
+  const bool has_wide = few_are_enough ? add_pair(wide, {8}) : add_pair(wide, {128, 32, 8, 1});
   repeat(trials, kGoodRun / 8);
 
   const Line small(*trials[0], *trials[1]);
