@@ -188,7 +188,14 @@ TEST_P(Checked, AFailureOfTheDeviceIsAFinding) {
 }
 
 TEST_P(Checked, ADeviceThatKeepsFailingIsUnusable) {
-  EXPECT_THAT(report(failing([](const Computed&) { return true; })).check.unusable, HasSubstr("6 times"));
+  EXPECT_THAT(report(failing([](const Computed&) { return true; })).check.unusable, HasSubstr("in 6 places"));
+}
+
+TEST_P(Checked, AFailureThatDoesNotRecurBlamesNoNode) {
+  size_t results = 0;
+  const ModelCheck found = report(failing([&](const Computed&) { return ++results == 40; })).check;
+  EXPECT_THAT(found.faults, SizeIs(0));
+  EXPECT_THAT(found.unusable, HasSubstr("and then did not"));
 }
 
 TEST(FullCheck, FindsOneNodeAmongItsLikes) {

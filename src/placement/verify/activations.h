@@ -39,7 +39,7 @@ struct Step {
   std::vector<Piece> pieces;
 
   size_t rows() const;
-  std::string describe() const;  // such as "33 rows in 3 sequences"
+  std::string describe() const;  // such as "31 rows in 3 sequences"
 };
 
 struct Activations {

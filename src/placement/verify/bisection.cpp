@@ -15,6 +15,8 @@ using Condition = Fault::Condition;
 
 bool fails(const std::optional<Outcome>& outcome) { return outcome && outcome->verdict.failed(); }
 
+bool is_decode(const Step& step) { return step.rows() == step.pieces.size(); }
+
 bool is_free_of(const std::optional<Outcome>& outcome, const Outcome& failure) {
   return outcome && outcome->verdict.is_free_of(failure.verdict);
 }
@@ -100,6 +102,9 @@ Finding bisect_steps(Trial& trial, const std::vector<Step>& passing, const std::
       fmt::format("with {}, but not with {}", failure.step.describe(), most_passing.describe());
   if (most_passing.rows() < least_failing.rows() && find_edge(trial, most_passing.rows(), failure)) {
     detail = fmt::format("with {} rows or more", failure.step.rows());
+  } else if (std::ranges::all_of(passing, is_decode) && std::ranges::none_of(failing, is_decode) &&
+             find_edge(trial, 1, failure)) {
+    detail = fmt::format("with {} rows or more of one sequence", failure.step.rows());
   } else if (most_failing.rows() < least_passing.rows() && find_edge(trial, least_passing.rows(), failure)) {
     const size_t rows = failure.step.rows();
     detail = rows == 1 ? "with 1 row, and no more" : fmt::format("with {} rows or fewer", rows);

@@ -90,11 +90,10 @@ void CheckLog::add_quarantine(const Finding& finding, std::set<size_t>& nodes) c
     return static_cast<size_t>(std::ranges::count_if(findings_, related));
   };
   const size_t failures = count([&](const Finding& other) { return alike(other.nodes, failed); });
-  // Where every node was tried, a fault that few of a signature show lies in their values.
+  // Where every node was tried alike, a fault that few of a signature show lies in their values.
+  const bool all_are_tried = depth_ == ModelCheck::Depth::kFull && failed.size() == 1 && !is_fatal(finding);
   const bool takes_signature =
-      finding.in_whole_model
-          ? failures > 1
-          : depth_ == ModelCheck::Depth::kShort || is_fatal(finding) || failures >= passes_like(failed);
+      finding.in_whole_model ? failures > 1 : !all_are_tried || failures >= passes_like(failed);
   // Each death costs a new process, or a long wait. After two, the op's untried sizes are not risked.
   const bool takes_op = is_fatal(finding) && count([&](const Finding& other) {
                                                return is_fatal(other) && same_ops(other.nodes, failed);
@@ -181,7 +180,10 @@ std::vector<Fault> CheckLog::faults() const {
       cause->second.push_back(&finding);
     }
   }
-  std::ranges::stable_sort(causes, {}, [](const auto& entry) { return entry.second.front()->nodes.end; });
+  std::ranges::sort(causes, {}, [](const auto& entry) {
+    const Segment first = entry.second.front()->nodes;
+    return std::pair(first.end, first.size());
+  });
   std::vector<Fault> faults;
   faults.reserve(causes.size());
   for (const auto& [cause, findings] : causes) faults.push_back(merge(findings));

@@ -16,6 +16,20 @@ std::string read_path(const Json& bytes) {
 Json write_segment(Segment nodes) { return Json::array({nodes.begin, nodes.end}); }
 Segment read_segment(const Json& nodes) { return {nodes.at(0).get<size_t>(), nodes.at(1).get<size_t>()}; }
 
+Json write_step(const Step& step) {
+  Json pieces = Json::array();
+  for (const Piece& piece : step.pieces)
+    pieces.push_back(Json::array({piece.sequence, piece.first, piece.rows}));
+  return pieces;
+}
+
+Step read_step(const Json& pieces) {
+  Step step;
+  for (const Json& piece : pieces)
+    step.pieces.push_back({piece.at(0).get<size_t>(), piece.at(1).get<size_t>(), piece.at(2).get<size_t>()});
+  return step;
+}
+
 template <class Enum>
 Json write_optional(const std::optional<Enum>& value) {
   return value ? Json(*value) : Json();
@@ -35,7 +49,8 @@ Json write_finding(const Finding& finding) {
           {"tolerance", finding.tolerance},
           {"case_file", write_path(finding.case_file)},
           {"in_whole_model", finding.in_whole_model},
-          {"rows", finding.rows}};
+          {"step", write_step(finding.step)},
+          {"fused", finding.fused}};
 }
 
 Finding read_finding(const Json& finding) {
@@ -47,7 +62,8 @@ Finding read_finding(const Json& finding) {
           finding.at("tolerance").get<double>(),
           read_path(finding.at("case_file")),
           finding.at("in_whole_model").get<bool>(),
-          finding.at("rows").get<size_t>()};
+          read_step(finding.at("step")),
+          finding.at("fused").get<bool>()};
 }
 
 Json write_event(const Event& event) {

@@ -74,15 +74,25 @@ class Walk {
     if (!is_full_ && !is_first && peak <= kGrowth * tried->second) return;
     tried->second = peak;
     // A node is cleared of its likes' fault only by all the steps that may have shown it.
-    examiner_.examine_node(node, /*thoroughly=*/is_first || log_.quarantine()[node.node]);
+    const bool is_suspect = is_first || log_.quarantine()[node.node];
+    examiner_.examine_node(node, is_suspect && !is_head(node.node) ? Effort::kThorough : Effort::kBoth);
   }
 
   // A fault in adding to the residual shows best in the middle layers, where the stream is large.
   void visit_window(Segment window) {
     const std::vector<size_t>& ends = windows_.at(log_.signature(window));
-    const bool is_first = window.end - 1 == ends.front();
-    if (is_full_ || is_first || window.end - 1 == ends[ends.size() / 2])
-      examiner_.examine_window(window, is_first);
+    const size_t last = window.end - 1;
+    const bool is_sample = last == ends.front() || last == ends[ends.size() / 2];
+    if (is_sample && !is_head(last)) {
+      examiner_.examine_window(window, last == ends.front() ? Effort::kThorough : Effort::kBoth);
+    } else if (is_sample || is_full_) {
+      examiner_.examine_window(window, Effort::kDecode);
+    }
+  }
+
+  // It is as large as many layers, and seldom has more than a row for each sequence.
+  bool is_head(size_t node) const {
+    return node == graph_.result().node && graph_.nodes[node].weight() != nullptr;
   }
 
   const Bench& bench_;

@@ -9,6 +9,7 @@
 #include "devices/kv_store.h"
 #include "graph/graph.h"
 #include "placement/fault.h"
+#include "placement/verify/activations.h"
 
 namespace triga::verify {
 
@@ -30,7 +31,9 @@ struct Finding {
   double tolerance = 0;
   std::string case_file;
   bool in_whole_model = false;  // it passes when tried apart
-  size_t rows = 0;              // of the step in which the device died
+  // If the device died: the run that it died in.
+  Step step;
+  bool fused = false;
 };
 
 enum class Stage { kOpening, kOnHost, kTrial, kWholeOutput, kDone };

@@ -16,8 +16,8 @@ namespace {
 
 using Condition = Fault::Condition;
 
-// Back ends change to their matrix-matrix kernels at 32 rows or fewer. One more leaves a tile ragged.
-constexpr size_t kPrefillRows = 33;
+// One ragged tile of a matrix-matrix kernel. The kernels that start at 32 rows are left to the full step.
+constexpr size_t kPrefillRows = 31;
 // A record serves later runs too, so a full step is at least the default one.
 constexpr size_t kLeastStepRows = 512;
 constexpr size_t kMostStepRows = 4096;
@@ -32,11 +32,12 @@ std::string file_name(std::string text) {
 
 }  // namespace
 
-std::vector<Step> Examiner::small_steps(bool thoroughly) const {
+std::vector<Step> Examiner::small_steps(Effort effort) const {
   const std::vector<size_t>& lengths = activations_.lengths;
   std::vector<Step> steps = {activations_.token_alone(lengths[0] - 1)};
-  if (thoroughly) steps.push_back({{{0, lengths[0] / 2, 1}, {1, lengths[1] - 1, 1}, {0, 0, 1}}});
-  steps.push_back(activations_.step_of(kPrefillRows));
+  if (effort == Effort::kThorough)
+    steps.push_back({{{0, lengths[0] / 2, 1}, {1, lengths[1] - 1, 1}, {0, 0, 1}}});
+  if (effort != Effort::kDecode) steps.push_back(activations_.step_of(kPrefillRows));
   return steps;
 }
 
@@ -55,9 +56,12 @@ bool Examiner::has_verdict(Segment nodes) {
   const Finding* finding = log_.finding_on(nodes);
   if (finding == nullptr) return log_.has_passed(nodes);
   if (finding->kind != Fault::Kind::kWrongResult && finding->case_file.empty()) {
-    Trial trial(bench_, graph_, nodes, activations_, exact_);
-    const Step step = finding->rows == 1 ? small_steps(false)[0] : activations_.step_of(finding->rows);
-    add_case(trial, {step, finding->condition == Condition::kFusion}, *finding);
+    const Piece& piece = finding->step.pieces[0];
+    const bool is_long = piece.first + piece.rows == kLongSequence;
+    Trial trial(bench_, graph_, nodes,
+                is_long ? activations_.stretched(graph_.nodes[nodes.begin], kLongSequence) : activations_,
+                exact_ && !is_long);
+    add_case(trial, {finding->step, finding->fused}, *finding);
   }
   return true;
 }
@@ -66,7 +70,8 @@ void Examiner::run_steps(Trial& trial, std::span<const Step> steps, bool fused, 
                          Progress& progress) const {
   for (const Step& step : steps) {
     if (progress.failure) return;
-    Finding suspect{.nodes = trial.nodes(), .detail = "with " + step.describe(), .rows = step.rows()};
+    Finding suspect{
+        .nodes = trial.nodes(), .detail = "with " + step.describe(), .step = step, .fused = fused};
     if (trial.nodes().size() > 1 || passed_unfused) {
       suspect.condition = Condition::kFusion;
       suspect.detail = "only when fused, " + suspect.detail;
@@ -87,12 +92,12 @@ void Examiner::run_steps(Trial& trial, std::span<const Step> steps, bool fused, 
   }
 }
 
-// The first `small` steps are run unfused too. If it fails, this tells of the finding.
-bool Examiner::passes(Trial& trial, std::span<const Step> steps, size_t small, Progress& progress,
+// The first `unfused` steps are run unfused too. If it fails, this tells of the finding.
+bool Examiner::passes(Trial& trial, std::span<const Step> steps, size_t unfused, Progress& progress,
                       bool is_long) {
-  run_steps(trial, steps.first(small), /*fused=*/false, /*passed_unfused=*/false, progress);
-  run_steps(trial, steps.first(small), /*fused=*/true, /*passed_unfused=*/true, progress);
-  run_steps(trial, steps.subspan(small), /*fused=*/true, /*passed_unfused=*/false, progress);
+  run_steps(trial, steps.first(unfused), /*fused=*/false, /*passed_unfused=*/false, progress);
+  run_steps(trial, steps.first(unfused), /*fused=*/true, /*passed_unfused=*/true, progress);
+  run_steps(trial, steps.subspan(unfused), /*fused=*/true, /*passed_unfused=*/false, progress);
   if (!progress.failure) return true;
 
   Outcome& failure = *progress.failure;
@@ -114,13 +119,16 @@ bool Examiner::passes(Trial& trial, std::span<const Step> steps, size_t small, P
   return false;
 }
 
-void Examiner::examine_node(Value value, bool thoroughly) {
+void Examiner::examine_node(Value value, Effort effort) {
+  const bool thoroughly = effort == Effort::kThorough;
   const Segment nodes{value.node, value.node + 1};
   const Node& node = graph_[value];
   const bool is_attention = std::holds_alternative<op::PagedAttention>(node.op);
   const size_t step_rows = std::clamp(settings_.step_tokens, kLeastStepRows, kMostStepRows);
-  std::vector<Step> steps = small_steps(thoroughly);
-  const size_t small = steps.size();
+  std::vector<Step> steps = small_steps(effort);
+  // A bare product has nothing to fuse, and takes most of the time.
+  const auto* linear = std::get_if<op::Linear>(&node.op);
+  const size_t unfused = linear != nullptr && linear->bias.empty() ? 1 : steps.size();
   if (thoroughly && !is_attention && node.rows == Rows::kTokens)
     steps.push_back(activations_.step_of(step_rows));
   if (has_verdict(nodes) || log_.quarantine(/*fatal_only=*/true)[value.node] || !is_supported(nodes, steps))
@@ -128,7 +136,7 @@ void Examiner::examine_node(Value value, bool thoroughly) {
 
   Progress progress;
   Trial trial(bench_, graph_, nodes, activations_, exact_);
-  if (!passes(trial, steps, small, progress, /*is_long=*/false)) return;
+  if (!passes(trial, steps, unfused, progress, /*is_long=*/false)) return;
   if (thoroughly && is_attention) {
     Trial long_trial(bench_, graph_, nodes, activations_.stretched(node, kLongSequence));
     const Activations& stretched = long_trial.activations();
@@ -138,7 +146,7 @@ void Examiner::examine_node(Value value, bool thoroughly) {
   if (progress.share) bench_.tell(Passed{nodes, *progress.share});
 }
 
-void Examiner::examine_window(Segment window, bool thoroughly) {
+void Examiner::examine_window(Segment window, Effort effort) {
   const auto is_broken_up = [&] {
     const std::vector<bool> quarantined = log_.quarantine();
     for (size_t node = window.begin; node < window.end; ++node) {
@@ -146,7 +154,7 @@ void Examiner::examine_window(Segment window, bool thoroughly) {
     }
     return false;
   };
-  const std::vector<Step> steps = small_steps(thoroughly);
+  const std::vector<Step> steps = small_steps(effort);
   if (has_verdict(window) || is_broken_up() || !is_supported(window, steps)) return;
 
   Progress progress;
@@ -157,14 +165,15 @@ void Examiner::examine_window(Segment window, bool thoroughly) {
     return;
   }
   // The short check may not have tried these very nodes alone.
-  for (size_t node = window.begin; node < window.end; ++node) examine_node({node}, /*thoroughly=*/false);
+  for (size_t node = window.begin; node < window.end; ++node) examine_node({node}, Effort::kBoth);
   if (is_broken_up()) return;
 
   bench_.tell(Entered{Stage::kTrial,
                       {.nodes = window,
                        .condition = Condition::kFusion,
                        .detail = "only when fused",
-                       .rows = progress.failure->step.rows()}});
+                       .step = progress.failure->step,
+                       .fused = true}});
   Finding finding = bisect_window(trial, *progress.failure);
   bench_.tell(finding);
   bench_.tell(Entered{Stage::kTrial, finding});

@@ -10,6 +10,12 @@
 
 namespace triga::verify {
 
+enum class Effort {
+  kDecode,    // one row
+  kBoth,      // and a prefill
+  kThorough,  // and several sequences in decode; for a node, a full step; for attention, a long sequence
+};
+
 class Examiner {
  public:
   // All of these outlive it. The bench's listener adds to `log`. `activations` has, at each call, the values
@@ -23,10 +29,8 @@ class Examiner {
         activations_(activations),
         exact_(exact) {}
 
-  // Each tries a decode and a prefill. `thoroughly` adds several sequences in decode, and for a node a full
-  // step and, for attention, a long sequence.
-  void examine_node(Value node, bool thoroughly);
-  void examine_window(Segment window, bool thoroughly);
+  void examine_node(Value node, Effort effort);
+  void examine_window(Segment window, Effort effort);
 
  private:
   // How far a trial has come.
@@ -36,12 +40,12 @@ class Examiner {
     std::optional<Outcome> failure;
   };
 
-  std::vector<Step> small_steps(bool thoroughly) const;
+  std::vector<Step> small_steps(Effort effort) const;
   bool is_supported(Segment nodes, std::span<const Step> steps) const;
   bool has_verdict(Segment nodes);
   void run_steps(Trial& trial, std::span<const Step> steps, bool fused, bool passed_unfused,
                  Progress& progress) const;
-  bool passes(Trial& trial, std::span<const Step> steps, size_t small, Progress& progress, bool is_long);
+  bool passes(Trial& trial, std::span<const Step> steps, size_t unfused, Progress& progress, bool is_long);
   void add_case(Trial& trial, Outcome failure, Finding finding);
 
   const Bench& bench_;

@@ -15,43 +15,61 @@ std::string_view verb(const Death& death) {
   return death.kind == Fault::Kind::kHang ? "hung" : "failed";
 }
 
-std::optional<Death> survive(const Attempt& attempt, const CheckLog& so_far, const Listener& listener) {
+// Empty if the attempt came to its end. `last` becomes where it was.
+std::optional<Death> run_attempt(const Attempt& attempt, CheckLog& log, Entered& last) {
+  std::optional<Death> death;
   try {
-    return attempt(so_far, listener);
+    death = attempt(CheckLog(log), [&](const Event& event) {
+      if (const auto* entered = std::get_if<Entered>(&event)) last = *entered;
+      log.add(event);
+    });
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDevice) throw;
-    return Death{Fault::Kind::kError, error.what()};
+    // A device that declines to open may only be busy, which is nothing to keep on record.
+    if (error.kind() != ErrorKind::kDevice || last.stage == Stage::kOpening) throw;
+    death = Death{Fault::Kind::kError, error.what()};
   }
+  if (death && last.stage == Stage::kOnHost)
+    fail(ErrorKind::kDevice, "the check {} while the CPU was computing ({})", verb(*death), death->detail);
+  return last.stage == Stage::kDone ? std::nullopt : death;
 }
 
 // Gives why the device is unusable, or nothing.
 std::string run_attempts(const Graph& graph, CheckLog& log, const Attempt& attempt) {
-  for (size_t deaths = 1;; ++deaths) {
+  // A driver that has spoilt its memory dies at some innocent node. So nodes are blamed only if it dies there
+  // again, when they are the first that it runs. A hang takes too long to see twice.
+  std::optional<Segment> suspected;
+  std::string unexplained;
+  for (size_t deaths = 0; deaths < kMaxDeaths;) {
     Entered last;
-    const std::optional<Death> death = survive(attempt, CheckLog(log), [&](const Event& event) {
-      if (const auto* entered = std::get_if<Entered>(&event)) last = *entered;
-      log.add(event);
-    });
-    if (!death || last.stage == Stage::kDone) return {};
-    if (last.stage == Stage::kOnHost) {
-      fail(ErrorKind::kDevice, "the check {} while the CPU was computing ({})", verb(*death), death->detail);
-    }
-    if (last.stage == Stage::kOpening)
-      return fmt::format("it {} as it was opened ({})", verb(*death), death->detail);
-    if (last.stage == Stage::kWholeOutput)
-      return fmt::format("it {} on the whole model ({})", verb(*death), death->detail);
-
+    const std::optional<Death> death = run_attempt(attempt, log, last);
     Finding& finding = last.suspect;
-    log_debug("the device {} at {} {}", verb(*death), graph.nodes[finding.nodes.end - 1].name,
-              finding.detail);
-    // If there is a finding already, it died on a form of these nodes that only bisection tries.
-    if (log.finding_on(finding.nodes) == nullptr) {
+    const bool recurred = death && suspected && last.stage == Stage::kTrial &&
+                          finding.nodes.begin == suspected->begin && finding.nodes.end == suspected->end;
+    if (suspected && !recurred && log.finding_on(*suspected) == nullptr) return unexplained;
+    suspected.reset();
+    if (!death) return {};
+    if (last.stage != Stage::kTrial) {
+      return fmt::format("it {} {} ({})", verb(*death),
+                         last.stage == Stage::kOpening ? "as it was opened" : "on the whole model",
+                         death->detail);
+    }
+
+    const std::string& node = graph.nodes[finding.nodes.end - 1].name;
+    log_debug("the device {} at {} {}", verb(*death), node, finding.detail);
+    if (log.finding_on(finding.nodes) != nullptr) {
+      ++deaths;  // on a form of these nodes that only bisection tries
+    } else if (recurred || death->kind == Fault::Kind::kHang) {
+      ++deaths;
       finding.kind = death->kind;
       finding.detail += fmt::format(" ({})", death->detail);
       log.add(finding);
+    } else {
+      suspected = finding.nodes;
+      unexplained = fmt::format("it {} at {} ({}) and then did not, so no quarantine can avoid that",
+                                verb(*death), node, death->detail);
     }
-    if (deaths == kMaxDeaths) return fmt::format("it crashed, hung or failed {} times in one check", deaths);
   }
+  return fmt::format("it crashed, hung or failed in {} places", kMaxDeaths);
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
 #include "placement/verify/error_model.h"
 
 namespace triga::verify {
@@ -44,6 +46,7 @@ const NodeValues& Trial::variances(const StepBatch& step) {
 std::optional<Outcome> Trial::run(const Step& step, bool fused) {
   bench_.tell(Alive{});
   const StepBatch batch = batch_of(step);
+  const Stopwatch watch;
   std::optional<Results> results;
   try {
     results = (fused ? fused_ : unfused_).run(activations_, batch);
@@ -51,6 +54,7 @@ std::optional<Outcome> Trial::run(const Step& step, bool fused) {
     if (error.kind() != ErrorKind::kOutOfMemory) throw;
   }
   if (!results) return std::nullopt;
+  const double seconds = watch.seconds();
 
   Outcome outcome{step, fused, std::move(*results)};
   const NodeValues& allowed = variances(batch);
@@ -59,6 +63,9 @@ std::optional<Outcome> Trial::run(const Step& step, bool fused) {
         judge(actual, batch.tokens(graph_.nodes[node].rows), activations_[{node}], *allowed[node]);
     if (verdict.share >= outcome.verdict.share) outcome.verdict = verdict;
   }
+  log_debug("{} to {}, {}, {}: {:.2f} of the tolerance, in {:.3f} s", graph_.nodes[nodes_.begin].name,
+            graph_.nodes[nodes_.end - 1].name, step.describe(), fused ? "fused" : "unfused",
+            outcome.verdict.share, seconds);
   return outcome;
 }
 

@@ -1,0 +1,128 @@
+"""A case for the vendor is small, opens without Triga, and is enough to recompute its expected values."""
+
+import json
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support.simulated_npu import board
+from verify.verifying import the_fault, verify
+
+
+def linear(node, tensors, batch, x):
+    return x @ tensors[f"{node['name']}.weight"].T + tensors.get(f"{node['name']}.bias", 0)
+
+
+def rms_norm(node, tensors, batch, x):
+    scale = tensors[f"{node['name']}.scale"]
+    runs = x.reshape(-1, len(scale))
+    mean_square = np.mean(runs**2, axis=1, keepdims=True)
+    return (runs / np.sqrt(mean_square + node["parameters"]["epsilon"]) * scale).reshape(x.shape)
+
+
+def rope(node, tensors, batch, x, angles):
+    cos, sin = np.split(angles[:, None], 2, axis=2)
+    a, b = np.split(x.reshape(len(x), -1, node["parameters"]["head_dim"]), 2, axis=2)
+    return np.concatenate([a * cos - b * sin, b * cos + a * sin], axis=2).reshape(x.shape)
+
+
+def paged_attention(node, tensors, batch, q, k, v):
+    sizes = node["parameters"]
+
+    def by_head(rows):
+        heads = rows.astype(np.float16).reshape(len(rows), sizes["kv_heads"], -1)
+        return heads.repeat(sizes["heads"] // sizes["kv_heads"], axis=1)
+
+    results, row, past = [], 0, 0
+    for sequence in batch["sequences"]:
+        before = slice(past, past + sequence["past"])
+        for last in range(row, row + sequence["rows"]):
+            keys = by_head(np.concatenate([tensors[f"{node['name']}.past_keys"][before], k[row : last + 1]]))
+            values = by_head(
+                np.concatenate([tensors[f"{node['name']}.past_values"][before], v[row : last + 1]])
+            )
+            shares = np.exp(
+                np.einsum("hd,thd->ht", q[last].reshape(sizes["heads"], -1), keys) * sizes["scale"]
+            )
+            results.append(np.einsum("ht,thd->hd", shares / shares.sum(1, keepdims=True), values).ravel())
+        row, past = row + sequence["rows"], before.stop
+    return np.array(results)
+
+
+OPS = {
+    "linear": linear,
+    "rms_norm": rms_norm,
+    "rope": rope,
+    "paged_attention": paged_attention,
+    "add": lambda node, tensors, batch, a, b: a + b,
+    "swiglu": lambda node, tensors, batch, gate, up: gate / (1 + np.exp(-gate)) * up,
+}
+
+
+def open_case(model, folder, *args, **settings):
+    fault = the_fault(
+        verify(model, "-d", "npu", "--short", "--case-dir", folder, *args, env=board(**settings))
+    )
+    path = Path(fault["case_file"])
+    assert path.parent == folder
+    case = json.loads(path.read_text())
+    assert (case["op"], case["kind"]) == (fault["op"], fault["kind"])
+    assert fault["detail"].startswith(case["detail"])
+    return case, load_file(folder / case["tensors"])
+
+
+def recomputed(case, tensors):
+    values = {name: tensor.astype(np.float64) for name, tensor in tensors.items()}
+    for node in case["nodes"]:
+        inputs = (values[name] for name in node["inputs"])
+        values[node["name"]] = OPS[node["op"]](node, values, case["batch"], *inputs)
+    return values[case["nodes"][-1]["name"]]
+
+
+@pytest.mark.parametrize(
+    ("fault", "rows"),
+    [
+        ("activation", 1),
+        ("broadcast_add", 2),
+        ("fused_norm_mul", 1),
+        ("fused_matmul_add", 1),
+        ("rope_geometry", 1),
+        ("attention_geometry", 2),
+        ("batched_matmul", 2),
+    ],
+)
+def test_numpy_gets_the_expected_values_and_the_device_did_not(
+    fault, rows, small_model, biased_model, tmp_path
+):
+    model = biased_model if fault == "broadcast_add" else small_model
+    case, tensors = open_case(model, tmp_path, fault=fault, driver="7.3")
+    last = case["nodes"][-1]["name"]
+    expected, actual, deviation = (tensors[f"{last}.{part}"] for part in ("expected", "actual", "deviation"))
+    np.testing.assert_allclose(recomputed(case, tensors), expected, rtol=1e-5, atol=1e-6)
+    assert np.max(np.abs(actual - expected) / deviation) > 4
+    assert len(expected) == rows
+    assert case["device"] == "HTP0"
+    assert "7.3" in case["description"] + case["driver"]
+    assert case["library"]
+
+
+def test_a_quantised_matrix_shrinks_and_keeps_its_blocks(small_model, tmp_path):
+    case, tensors = open_case(small_model, tmp_path, "--weight-dtype", "q4_0", fault="batched_matmul")
+    (node,) = case["nodes"]
+    weight = tensors[f"{node['name']}.weight"]
+    assert node["parameters"]["format"] == "q4_0"
+    assert len(weight) <= 32
+    assert np.array_equal(
+        gguf.dequantize(tensors[f"{node['name']}.stored"], gguf.GGMLQuantizationType.Q4_0), weight
+    )
+
+
+def test_a_crash_has_a_case_with_no_actual_values(small_model, tmp_path):
+    case, tensors = open_case(small_model, tmp_path, fault="crash", fault_op="GLU")
+    assert case["kind"] == "crash"
+    assert "layers.0.mlp.act.actual" not in tensors
+    np.testing.assert_allclose(
+        recomputed(case, tensors), tensors["layers.0.mlp.act.expected"], rtol=1e-5, atol=1e-6
+    )
