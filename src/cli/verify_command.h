@@ -5,6 +5,6 @@
 namespace triga::cli {
 
 // Gives whether every device passed.
-[[nodiscard]] bool verify_devices(const VerifyCommand& command, const CommonOptions& options);
+[[nodiscard]] bool verify_devices(const VerifyCommand& command, const CommonOptions& common);
 
 }  // namespace triga::cli

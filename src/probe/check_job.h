@@ -5,6 +5,6 @@
 namespace triga::probe {
 
 // "job": "check". Checks a device on a model; placement/verify/check_messages.h has what is said.
-void run_check_job(const Json& job, const ProbeMessenger& send);
+void run_check_job(const Json& message, const ProbeMessenger& send);
 
 }  // namespace triga::probe

@@ -29,7 +29,7 @@ class Examiner {
         activations_(activations),
         exact_(exact) {}
 
-  void examine_node(Value node, Effort effort);
+  void examine_node(Value value, Effort effort);
   void examine_window(Segment window, Effort effort);
 
  private:

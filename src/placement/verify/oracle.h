@@ -23,7 +23,7 @@ class Oracle {
   ThreadPool& pool() { return pool_; }
 
   // For every token, from the node's inputs. Columns that are not sampled are 0.
-  Matrix evaluate(const Graph& graph, Value node, const Activations& activations);
+  Matrix evaluate(const Graph& graph, Value value, const Activations& activations);
 
   // Calls body(first, count), on several threads, for each run of rows that is sampled.
   void for_sampled_rows(const Weight& weight, const std::function<void(size_t, size_t)>& body);
