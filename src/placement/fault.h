@@ -20,9 +20,9 @@ struct Fault {
   std::string op;
   std::string node;  // the first that shows it
   Condition condition = Condition::kAlways;
-  std::string detail;    // the condition in words, such as "with 2 rows or more"
-  double error = 0;      // relative to the reference's result; 0 unless it is a wrong result
-  double tolerance = 0;  // likewise
+  std::string detail;                    // the condition in words, such as "with 2 rows or more"
+  double error = 0;                      // relative to the reference's result; 0 unless it is a wrong result
+  double tolerance = 0;                  // likewise
   std::vector<std::string> quarantined;  // the nodes that stay on the CPU because of it
   std::string case_file;                 // to send to the vendor; empty if none was written
 
