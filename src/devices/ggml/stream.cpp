@@ -94,10 +94,12 @@ void Stream::submit(ggml_cgraph* ops, CallReport& report) {
   Stopwatch watch;
   const ggml_status status = ggml_backend_graph_compute_async(backend_, ops);
   const double sending = watch.lap();
+  // Before the wait, in which Hexagon would abort.
+  if (status != GGML_STATUS_SUCCESS && status != GGML_STATUS_ALLOC_FAILED)
+    device_.lose(ggml_status_to_string(status) + take_ggml_error());
   ggml_backend_synchronize(backend_);
   const double waiting = watch.lap();
   if (status == GGML_STATUS_ALLOC_FAILED) device_.fail_to_allocate("its own work in this step");
-  if (status != GGML_STATUS_SUCCESS) device_.lose(ggml_status_to_string(status) + take_ggml_error());
 
   std::array<double, 4> seconds{};
   if (last_call_times_ == nullptr || !last_call_times_(backend_, seconds.data())) {
