@@ -66,8 +66,8 @@ class Program {
   // Whether it needs the value that enters from this node. A device may work out RoPE's angles for itself.
   virtual bool reads(Value /*input*/) const { return true; }
 
-  // Called before each run, with the same arguments. Support can depend on the exact shape, so a device may
-  // still refuse a node here. It has then computed nothing.
+  // Called before each run; of `memory`, only the KV stores are set. Support can depend on the exact shape,
+  // so a device may still refuse a node here.
   virtual std::optional<Value> refused_node(const Batch& /*batch*/, const StepMemory& /*memory*/) {
     return std::nullopt;
   }

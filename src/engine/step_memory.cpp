@@ -48,6 +48,14 @@ size_t count_blocks(Model& model, KvFormat format, const LLMOptions& options) {
                   std::min({wanted, std::clamp(planned, room.blocks() / 2, room.blocks()), kMaxKvBlocks}));
 }
 
+std::unique_ptr<PlacedKv> make_stores(Model& model, KvFormat format, const LLMOptions& options) {
+  const size_t blocks = count_blocks(model, format, options);
+  const size_t tokens =
+      options.max_model_len != 0 ? options.max_model_len : model.placed().placement().context_tokens;
+  const size_t least = options.kv_num_blocks != 0 ? blocks : ceil_div(tokens, format.block_tokens);
+  return model.take_turn().placed.make_kv(format, blocks, least);
+}
+
 size_t count_block_bytes(Model& model, KvFormat format) {
   size_t bytes = 0;
   for (const KvRoom& room : kv_room(model.take_turn().placed, format)) bytes += room.block_bytes;
@@ -98,9 +106,9 @@ ExclusivePart::Lease::Lease(std::shared_ptr<ExclusivePart> part) : part_(std::mo
 KVCache::KVCache(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("KV cache", std::move(owner)),
       format(kv_format(*model(), options)),
+      stores(make_stores(*model(), format, options)),
       block_bytes(count_block_bytes(*model(), format)),
-      blocks(count_blocks(*model(), format, options)),
-      stores(model()->take_turn().placed.make_kv(format, blocks)) {}
+      blocks(stores->blocks()) {}
 
 Workspace::Workspace(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("workspace", std::move(owner)),

@@ -42,9 +42,9 @@ class KVCache : public ExclusivePart {
   KVCache(std::shared_ptr<Model> owner, const LLMOptions& options);
 
   const KvFormat format;
+  const std::unique_ptr<PlacedKv> stores;
   const size_t block_bytes;  // on all devices together
   const size_t blocks;
-  const std::unique_ptr<PlacedKv> stores;
 };
 
 class Workspace : public ExclusivePart {

@@ -36,6 +36,7 @@ struct ModelCheck {
   std::vector<Fault> faults;
   // Why the device cannot be trusted with any of this model, even around its faults. Empty if it can.
   std::string unusable;
+  size_t rows = 512;  // of the longest step that was tried
 
   bool operator==(const ModelCheck&) const = default;
 };

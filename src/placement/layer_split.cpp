@@ -77,7 +77,7 @@ size_t count_homeless(const std::vector<size_t>& owners) {
 }
 
 std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Tiers& tiers,
-                                const Placement& placement) {
+                                const Placement& placement, size_t scratch) {
   if (const size_t homeless = count_homeless(fill(demands, tiers, 1)); homeless != 0) {
     std::string rooms;
     for (const Demand& demand : demands) {
@@ -85,11 +85,13 @@ std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Tiers& ti
                            placement.devices[demand.device].device->info().id, format_bytes(demand.room));
     }
     const std::vector<size_t>& bytes = demands[0].bytes;
+    const size_t fitting = tiers.layers - homeless;
     fail(ErrorKind::kOutOfMemory,
-         "the layers need {} with a KV cache of {} tokens, and {}. Offload only the {} that fit (--ngl), ask "
-         "for a shorter context, or name more devices.",
-         format_bytes(std::reduce(bytes.begin() + 1, bytes.end() - 1)), placement.context_tokens, rooms,
-         tiers.layers - homeless);
+         "the layers need {} with a KV cache of {} tokens. Beside {} for a step's values, {}. {}, shorten "
+         "the context (--max-model-len) or the steps (--max-batch-tokens), or name more devices.",
+         format_bytes(std::reduce(bytes.begin() + 1, bytes.end() - 1)), placement.context_tokens,
+         format_bytes(scratch), rooms,
+         fitting == 0 ? "Use smaller weights" : fmt::format("Offload only the {} that fit (--ngl)", fitting));
   }
   double too_little = 0;
   double enough = 1;
@@ -134,7 +136,8 @@ void split_layers(const Graph& graph, const Placement& placement, ByPhase<Bars>&
   if (sharing.empty()) return;
 
   const std::vector<size_t> owners =
-      placement.by_cost ? fill(sharing, tiers, 1) : fill_evenly(sharing, tiers, placement);
+      placement.by_cost ? fill(sharing, tiers, 1)
+                        : fill_evenly(sharing, tiers, placement, scratch_bytes(graph, placement));
   for (const Demand& demand : sharing) {
     for (size_t node = 0; node < graph.nodes.size(); ++node) {
       const size_t owner = owners[tiers.of_node[node]];

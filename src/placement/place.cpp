@@ -31,8 +31,9 @@ std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const Pl
                                    request.kv_format,
                                    request.step_tokens,
                                    parse_power_mode(request.config.power_mode)};
-  std::optional<ModelCheck> check = recorded_check(check_request, profiles);
-  if (!check && request.config.check_devices) check = run_short_check(check_request, profiles);
+  const std::optional<ModelCheck> check = request.config.check_devices
+                                              ? sufficient_check(check_request, profiles)
+                                              : recorded_check(check_request, profiles);
   if (!check) {
     if (request.choice.verified_only)
       fail(ErrorKind::kUnsupported, "{} has not been checked on this model, and checks are off", device.id);

@@ -5,22 +5,10 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "placement/detour.h"
 #include "platform/affinity.h"
 
 namespace triga {
-namespace {
-
-// Such as the same projection of another layer.
-bool alike(const Graph& graph, const Node& a, const Node& b) {
-  const auto format = [](const Node& node) {
-    return node.weight() != nullptr ? node.weight()->dtype : DType::kF32;
-  };
-  const auto width = [&](Value input) { return graph[input].width; };
-  return a.op.index() == b.op.index() && a.rows == b.rows && a.width == b.width && format(a) == format(b) &&
-         std::ranges::equal(a.inputs, b.inputs, {}, width, width);
-}
-
-}  // namespace
 
 PlacedGraph::PlacedGraph(Graph graph, Placement placement, const CompileOptions& options)
     : graph_(std::move(graph)),
@@ -46,7 +34,7 @@ void PlacedGraph::follow(const ByPhase<Assignment>& assignments) {
   routes_ = std::move(routes);
 }
 
-void PlacedGraph::move_to_host(Reason reason,
+bool PlacedGraph::move_to_host(Reason reason,
                                const std::function<bool(Phase, size_t node, size_t device)>& applies) {
   ByPhase<Assignment> assignments = {route(kDecode).assignment(), route(kPrefill).assignment()};
   for (const Phase phase : kPhases) {
@@ -55,7 +43,12 @@ void PlacedGraph::move_to_host(Reason reason,
       if (seat.device != kHost && applies(phase, node, seat.device)) seat = {kHost, reason};
     }
   }
+  if (assignments[kDecode] == route(kDecode).assignment() &&
+      assignments[kPrefill] == route(kPrefill).assignment())
+    return false;
   follow(assignments);
+  detours_ = {};
+  return true;
 }
 
 size_t PlacedGraph::workspace_bytes(size_t tokens) const {
@@ -88,62 +81,76 @@ void PlacedGraph::accept(KvFormat format) {
   });
 }
 
-std::unique_ptr<PlacedKv> PlacedGraph::make_kv(KvFormat format, size_t blocks) {
+std::unique_ptr<PlacedKv> PlacedGraph::make_kv(KvFormat format, size_t blocks, size_t least_blocks) {
   accept(format);
-  auto kv = std::make_unique<PlacedKv>(graph_.kv_parts(), placement_, format, blocks);
-  for (const Phase phase : kPhases) kv->provide_for(route(phase).kv_devices());
-  return kv;
+  for (size_t tried = blocks;;) {
+    try {
+      auto kv = std::make_unique<PlacedKv>(graph_.kv_parts(), placement_, format, tried);
+      for (const Phase phase : kPhases) kv->stores_on(route(phase).kv_devices());
+      return kv;
+    } catch (const DeviceFailure& failure) {
+      if (failure.kind() == ErrorKind::kOutOfMemory && tried > least_blocks) {
+        tried = std::max(tried / 2, least_blocks);
+        continue;
+      }
+      if (placement_.binding) throw;
+      log_warning("{}. Attention runs on the CPU in its place.", failure.what());
+      move_to_host(Reason::kNoRoom, [&](Phase, size_t node, size_t seat) {
+        return seat == failure.device() && std::holds_alternative<op::PagedAttention>(graph_.nodes[node].op);
+      });
+      tried = blocks;
+    }
+  }
 }
 
 std::span<const size_t> PlacedGraph::run(const Batch& batch, StepWorkspace& workspace, PlacedKv& kv,
                                          float* result) {
   const ScopedPin pin(placement_.pinned_cpus);
-  while (true) {
-    Route& route = *routes_[phase_of(batch.tokens())];
-    // Nodes may have come to the host since the workspace was made.
-    if (placement_.devices.size() > 1 && route.workspace_bytes(batch.tokens()) > workspace.pages->size())
-      workspace = make_workspace(batch.tokens());
-    if (observer_ != nullptr) observer_->batch_started(route.graph(), batch, kv.format());
-    const std::span<KvStore* const> stores = kv.prepare(batch, route.kv_devices());
-    const auto setback =
-        route.run(batch, {workspace.pages->data(), workspace.pages->size()}, stores, result, observer_);
-    if (!setback) {
-      std::ranges::transform(nodes_run_, route.node_counts(), nodes_run_.begin(), std::plus());
-      return route.node_counts();
+  const Phase phase = phase_of(batch.tokens());
+  std::unique_ptr<Route>& detour = detours_[phase];
+  // To run a batch again is harmless: it writes the same keys and values to the same slots.
+  for (Route* route = routes_[phase].get();; route = detour.get()) {
+    const bool has_detour = detour && route != detour.get();
+    Assignment next;
+    try {
+      const auto refused = route->refused_node(batch, kv.stores_on(route->kv_devices()));
+      if (!refused) {
+        run_on(*route, batch, workspace, kv, result);
+        return route->node_counts();
+      }
+      if (!has_detour)
+        next = around_refusal(graph_, placement_, route->assignment(), *refused, batch, kv.format());
+    } catch (const DeviceFailure& failure) {
+      if (failure.kind() == ErrorKind::kDevice) {
+        give_up_on(failure.device());
+        throw;
+      }
+      if (!has_detour) next = around_shortage(graph_, placement_, route->assignment(), failure);
     }
-    // To run a batch again is harmless: it writes the same keys and values to the same slots.
-    setback->failure ? give_up_on(setback->device, setback->failure)
-                     : heed_refusal(*setback, batch, kv.format());
+    if (!has_detour) detour = std::make_unique<Route>(graph_, placement_, std::move(next), options_);
   }
 }
 
-void PlacedGraph::heed_refusal(const Route::Setback& setback, const Batch& batch, KvFormat format) {
-  const Device& device = *placement_.devices[setback.device].device;
-  const Node& refused = graph_.nodes[setback.refused_node];
-  const Phase refused_in = phase_of(batch.tokens());
-  size_t moved = 0;
-  move_to_host(Reason::kRefused, [&](Phase phase, size_t index, size_t seat) {
-    if (phase != refused_in || seat != setback.device) return false;
-    const Node& node = graph_.nodes[index];
-    const size_t rows = batch.count(node.rows);
-    const bool moves =
-        alike(graph_, node, refused) || (rows != 0 && !device.supports(graph_, {index}, {rows, format}));
-    moved += moves;
-    return moves;
-  });
-  TRIGA_CHECK(moved != 0);
-  log_info("{} refuses {} ({}) in a step of {} tokens. From now on {} such nodes run on {} in {}.",
-           device.info().id, refused.name, refused.op_name(), batch.tokens(), moved, host().info().id,
-           name(refused_in));
+void PlacedGraph::run_on(Route& route, const Batch& batch, StepWorkspace& workspace, PlacedKv& kv,
+                         float* result) {
+  // Nodes may have come to the host since the workspace was made.
+  if (placement_.devices.size() > 1) {
+    if (const size_t bytes = route.workspace_bytes(batch.tokens()); bytes > workspace.pages->size())
+      workspace.pages = std::make_unique<Pages>(bytes, "the workspace");
+  }
+  if (observer_ != nullptr) observer_->batch_started(route.graph(), batch, kv.format());
+  kv.prepare(batch, route.kv_devices());
+  route.run(batch, {workspace.pages->data(), workspace.pages->size()}, kv.stores_on(route.kv_devices()),
+            result, observer_);
+  std::ranges::transform(nodes_run_, route.node_counts(), nodes_run_.begin(), std::plus());
 }
 
-void PlacedGraph::give_up_on(size_t device, const std::exception_ptr& failure) {
-  if (!placement_.binding) {
+void PlacedGraph::give_up_on(size_t device) {
+  if (placement_.binding) return;
+  if (move_to_host(Reason::kDeviceFailed, [&](Phase, size_t, size_t seat) { return seat == device; })) {
     log_warning("{} has failed. Its requests end, and later ones run on {} in its place.",
                 placement_.devices[device].device->info().id, host().info().id);
-    move_to_host(Reason::kDeviceFailed, [&](Phase, size_t, size_t seat) { return seat == device; });
   }
-  std::rethrow_exception(failure);
 }
 
 }  // namespace triga

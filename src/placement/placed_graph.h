@@ -31,6 +31,8 @@ class PlacedGraph {
   // A step with this many tokens or more takes the prefill route.
   size_t prefill_rows() const { return prefill_rows_; }
   const Route& route(Phase phase) const { return *routes_[phase]; }
+  // For the steps whose exact shape a device refuses, or has no memory for. Null until there has been one.
+  const Route* detour(Phase phase) const { return detours_[phase].get(); }
 
   size_t workspace_bytes(size_t tokens) const;
   StepWorkspace make_workspace(size_t tokens) const;
@@ -39,7 +41,8 @@ class PlacedGraph {
   void accept(KvFormat format);
   // By device: what one block of the KV cache takes there.
   std::vector<size_t> kv_block_bytes(KvFormat format) const;
-  std::unique_ptr<PlacedKv> make_kv(KvFormat format, size_t blocks);
+  // A device may have less room than it says. It then gets fewer blocks, but no fewer than `least_blocks`.
+  std::unique_ptr<PlacedKv> make_kv(KvFormat format, size_t blocks, size_t least_blocks = SIZE_MAX);
 
   // By device: how many nodes it has run, in all runs so far.
   const std::vector<size_t>& nodes_run() const { return nodes_run_; }
@@ -54,15 +57,17 @@ class PlacedGraph {
  private:
   Phase phase_of(size_t tokens) const { return tokens >= prefill_rows_ ? kPrefill : kDecode; }
   void follow(const ByPhase<Assignment>& assignments);
-  void move_to_host(Reason reason, const std::function<bool(Phase, size_t node, size_t device)>& applies);
-  void heed_refusal(const Route::Setback& setback, const Batch& batch, KvFormat format);
-  [[noreturn]] void give_up_on(size_t device, const std::exception_ptr& failure);
+  // Says whether it moved any.
+  bool move_to_host(Reason reason, const std::function<bool(Phase, size_t node, size_t device)>& applies);
+  void run_on(Route& route, const Batch& batch, StepWorkspace& workspace, PlacedKv& kv, float* result);
+  void give_up_on(size_t device);
 
   Graph graph_;
   Placement placement_;
   CompileOptions options_;
   size_t prefill_rows_ = 0;
   ByPhase<std::shared_ptr<Route>> routes_;  // one object, if the phases agree
+  ByPhase<std::unique_ptr<Route>> detours_;
   std::vector<size_t> nodes_run_;
   RunObserver* observer_ = nullptr;
 };

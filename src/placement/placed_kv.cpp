@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "placement/device_failure.h"
 
 namespace triga {
 
@@ -23,47 +24,48 @@ PlacedKv::Copy* PlacedKv::find(size_t part, size_t device) {
   return found == copies_[part].end() ? nullptr : &*found;
 }
 
-void PlacedKv::provide_for(std::span<const size_t> devices) {
+std::span<KvStore* const> PlacedKv::stores_on(std::span<const size_t> devices) {
   for (size_t device = 0; device < devices_.size(); ++device) {
     std::vector<op::PagedAttention> lacking;
     for (size_t part = 0; part < parts_.size(); ++part) {
       if (devices[part] == device && find(part, device) == nullptr) lacking.push_back(parts_[part]);
     }
     if (lacking.empty()) continue;
-    const std::shared_ptr<KvStore> store = devices_[device]->make_kv_store(lacking, format_, blocks_);
+    const std::shared_ptr<KvStore> store =
+        on_device(device, [&] { return devices_[device]->make_kv_store(lacking, format_, blocks_); });
     for (const op::PagedAttention& part : lacking) {
       std::vector<Copy>& copies = copies_[part.part];
       if (copies.size() == 1) copies[0].filled.assign(blocks_, static_cast<uint16_t>(format_.block_tokens));
       copies.push_back({device, store, std::vector<uint16_t>(copies.empty() ? 0 : blocks_)});
     }
   }
+  for (size_t part = 0; part < parts_.size(); ++part) stores_[part] = find(part, devices[part])->store.get();
+  return stores_;
 }
 
-std::span<KvStore* const> PlacedKv::prepare(const Batch& batch, std::span<const size_t> devices) {
-  provide_for(devices);
+void PlacedKv::prepare(const Batch& batch, std::span<const size_t> devices) {
   for (size_t part = 0; part < parts_.size(); ++part) {
-    Copy& copy = *find(part, devices[part]);
-    stores_[part] = copy.store.get();
     if (copies_[part].size() == 1) continue;
+    Copy& copy = *find(part, devices[part]);
     for (const BatchSequence& sequence : batch.sequences) {
       catch_up(part, copy, sequence);
       mark_written(part, copy, sequence);
     }
   }
-  return stores_;
 }
 
 void PlacedKv::catch_up(size_t part, Copy& target, const BatchSequence& sequence) {
   constexpr size_t kMostSlots = 1024;  // in transit at once
   const size_t block_tokens = format_.block_tokens;
-  KvStore* source = nullptr;
+  const Copy* source = nullptr;
   KvRange pending{sequence.blocks};
   const auto hand_over = [&] {
     if (pending.count == 0) return;
     const size_t floats = pending.count * parts_[part].kv_heads * parts_[part].head_dim;
     in_transit_.resize(std::max(in_transit_.size(), 2 * floats));
-    source->read(parts_[part], pending, in_transit_.data(), &in_transit_[floats]);
-    target.store->write(parts_[part], pending, in_transit_.data(), &in_transit_[floats]);
+    float* keys = in_transit_.data();
+    on_device(source->device, [&] { source->store->read(parts_[part], pending, keys, keys + floats); });
+    on_device(target.device, [&] { target.store->write(parts_[part], pending, keys, keys + floats); });
     const size_t end = pending.first + std::exchange(pending.count, 0);
     for (size_t index = pending.first / block_tokens; index * block_tokens < end; ++index)
       target.filled[sequence.blocks[index]] =
@@ -77,10 +79,9 @@ void PlacedKv::catch_up(size_t part, Copy& target, const BatchSequence& sequence
     if (held >= needed) continue;
     const Copy& fullest =
         *std::ranges::max_element(copies_[part], {}, [&](const Copy& copy) { return copy.filled[block]; });
-    if (fullest.store.get() != source || pending.first + pending.count != start + held ||
-        pending.count >= kMostSlots) {
+    if (&fullest != source || pending.first + pending.count != start + held || pending.count >= kMostSlots) {
       hand_over();
-      source = fullest.store.get();
+      source = &fullest;
       pending.first = start + held;
     }
     pending.count += needed - held;

@@ -15,13 +15,14 @@ class PlacedKv {
   PlacedKv(std::vector<op::PagedAttention> parts, const Placement& placement, KvFormat format, size_t blocks);
 
   KvFormat format() const { return format_; }
+  size_t blocks() const { return blocks_; }
 
-  // `devices` has one for each part. Makes the stores that this lacks.
-  void provide_for(std::span<const size_t> devices);
+  // `devices` has one for each part, and a failure of theirs is a DeviceFailure. Gives their stores, by part,
+  // making those that this lacks. The view lasts until the next call.
+  std::span<KvStore* const> stores_on(std::span<const size_t> devices);
 
-  // The stores for a batch that attends on `devices`, by part, holding all that its sequences have cached.
-  // They count as written. The view lasts until the next call.
-  std::span<KvStore* const> prepare(const Batch& batch, std::span<const size_t> devices);
+  // Hands those stores all that the batch's sequences have cached, and counts its new tokens as theirs alone.
+  void prepare(const Batch& batch, std::span<const size_t> devices);
 
  private:
   // One device's copy of one part.

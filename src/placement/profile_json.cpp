@@ -152,6 +152,7 @@ ModelCheck read_check(const Field& field) {
   check.depth = field["depth"].choice<ModelCheck::Depth>(kDepths);
   for (const Field& fault : field["faults"].items()) check.faults.push_back(read_fault(fault));
   check.unusable = field["unusable"].text();
+  check.rows = field["rows"].count_above(0);
   return check;
 }
 
@@ -187,7 +188,10 @@ Json to_json(const Fault& fault) {
 Json to_json(const ModelCheck& check) {
   Json faults = Json::array();
   for (const Fault& fault : check.faults) faults.push_back(to_json(fault));
-  return {{"depth", name(check.depth)}, {"faults", std::move(faults)}, {"unusable", check.unusable}};
+  return {{"depth", name(check.depth)},
+          {"rows", check.rows},
+          {"faults", std::move(faults)},
+          {"unusable", check.unusable}};
 }
 
 Json to_json(const DeviceProfile& profile) {

@@ -115,15 +115,35 @@ void describe_route(const PlacedGraph& placed, const Route& route, std::string l
   }
 }
 
+Json route_json(const PlacedGraph& placed, const Route& route) {
+  const Traffic traffic = traffic_of(route);
+  Json entry = {{"nodes", Json::object()},
+                {"round_trips", traffic.round_trips},
+                {"bytes_per_token", traffic.bytes_per_token},
+                {"bytes_per_output", traffic.bytes_per_output},
+                {"fallback", Json::array()}};
+  for (size_t device = 0; device < route.node_counts().size(); ++device) {
+    if (const size_t count = route.node_counts()[device]; count != 0)
+      entry["nodes"][info_of(placed, device).id] = count;
+  }
+  for (const Fallback& fallback : fallbacks_of(placed.graph(), route)) {
+    entry["fallback"].push_back(
+        {{"op", fallback.op}, {"reason", text_of(fallback.reason).code}, {"nodes", fallback.nodes}});
+  }
+  return entry;
+}
+
 }  // namespace
 
 std::vector<const DeviceInfo*> devices_in_use(const PlacedGraph& placed) {
   std::vector<const DeviceInfo*> devices;
   const size_t count = placed.placement().devices.size();
+  const bool has_run = std::ranges::max(placed.nodes_run()) != 0;
   for (size_t i = 1; i <= count; ++i) {
     const size_t device = i % count;
-    if (placed.route(kDecode).node_counts()[device] + placed.route(kPrefill).node_counts()[device] != 0)
-      devices.push_back(&info_of(placed, device));
+    const size_t planned =
+        placed.route(kDecode).node_counts()[device] + placed.route(kPrefill).node_counts()[device];
+    if ((has_run ? placed.nodes_run()[device] : planned) != 0) devices.push_back(&info_of(placed, device));
   }
   return devices;
 }
@@ -153,22 +173,8 @@ std::vector<std::string> describe_placement(const PlacedGraph& placed) {
 Json placement_json(const PlacedGraph& placed) {
   Json result = {{"prefill_rows", placed.prefill_rows()}};
   for (const Phase phase : {kPrefill, kDecode}) {
-    const Route& route = placed.route(phase);
-    const Traffic traffic = traffic_of(route);
-    Json entry = {{"nodes", Json::object()},
-                  {"round_trips", traffic.round_trips},
-                  {"bytes_per_token", traffic.bytes_per_token},
-                  {"bytes_per_output", traffic.bytes_per_output},
-                  {"fallback", Json::array()}};
-    for (size_t device = 0; device < route.node_counts().size(); ++device) {
-      if (const size_t count = route.node_counts()[device]; count != 0)
-        entry["nodes"][info_of(placed, device).id] = count;
-    }
-    for (const Fallback& fallback : fallbacks_of(placed.graph(), route)) {
-      entry["fallback"].push_back(
-          {{"op", fallback.op}, {"reason", text_of(fallback.reason).code}, {"nodes", fallback.nodes}});
-    }
-    result[std::string(name(phase))] = std::move(entry);
+    Json& entry = result[std::string(name(phase))] = route_json(placed, placed.route(phase));
+    if (const Route* detour = placed.detour(phase)) entry["detour"] = route_json(placed, *detour);
   }
   return result;
 }

@@ -10,7 +10,7 @@
 
 namespace triga {
 
-// The devices that run a node in either phase, accelerators first.
+// The devices that have run a node, or before the first run those that are to; accelerators first.
 std::vector<const DeviceInfo*> devices_in_use(const PlacedGraph& placed);
 
 // Each device's id and its share of these nodes, which are counted by device. One with none is left out.

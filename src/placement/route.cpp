@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "placement/device_failure.h"
 #include "placement/schedule.h"
 
 namespace triga {
@@ -42,8 +43,16 @@ size_t Route::workspace_bytes(size_t tokens) const {
   return handed_on_bytes(handed_on_, tokens) + most;
 }
 
-std::optional<Route::Setback> Route::run(const Batch& batch, std::span<std::byte> workspace,
-                                         std::span<KvStore* const> kv, float* result, RunObserver* observer) {
+std::optional<size_t> Route::refused_node(const Batch& batch, std::span<KvStore* const> kv) const {
+  for (const Leg& leg : legs_) {
+    const auto refused = on_device(leg.device, [&] { return leg.program->refused_node(batch, {.kv = kv}); });
+    if (refused) return order_[refused->node];
+  }
+  return std::nullopt;
+}
+
+void Route::run(const Batch& batch, std::span<std::byte> workspace, std::span<KvStore* const> kv,
+                float* result, RunObserver* observer) {
   auto* values = reinterpret_cast<float*>(workspace.data());
   for (size_t node = 0; node < boundary_.size(); ++node) {
     if (const auto& offset = handed_on_.offsets[node]) boundary_[node] = values + *offset * batch.tokens();
@@ -52,17 +61,7 @@ std::optional<Route::Setback> Route::run(const Batch& batch, std::span<std::byte
 
   const StepMemory memory{workspace.subspan(handed_on_bytes(handed_on_, batch.tokens())), kv, boundary_,
                           observer};
-  for (const Leg& leg : legs_) {
-    try {
-      if (const auto refused = leg.program->refused_node(batch, memory))
-        return Setback{leg.device, order_[refused->node], nullptr};
-      leg.program->run(batch, memory);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kDevice) throw;
-      return Setback{leg.device, 0, std::current_exception()};
-    }
-  }
-  return std::nullopt;
+  for (const Leg& leg : legs_) on_device(leg.device, [&] { leg.program->run(batch, memory); });
 }
 
 }  // namespace triga

@@ -2,7 +2,6 @@
 // next through host memory.
 #pragma once
 
-#include <exception>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,13 +19,6 @@ class Route {
     std::unique_ptr<Program> program;
   };
 
-  // Where a run stopped short.
-  struct Setback {
-    size_t device = kHost;
-    size_t refused_node = 0;     // of the model's graph
-    std::exception_ptr failure;  // if set, the device failed and refused nothing
-  };
-
   // The devices outlive it.
   Route(const Graph& graph, const Placement& placement, Assignment assignment, const CompileOptions& options);
   Route(const Route&) = delete;  // the programs refer to the graph
@@ -40,8 +32,11 @@ class Route {
 
   size_t workspace_bytes(size_t tokens) const;
 
-  std::optional<Setback> run(const Batch& batch, std::span<std::byte> workspace, std::span<KvStore* const> kv,
-                             float* result, RunObserver* observer);
+  // The first node, of the model's graph, that its device refuses for this very batch. Nothing is computed.
+  // Both throw DeviceFailure.
+  std::optional<size_t> refused_node(const Batch& batch, std::span<KvStore* const> kv) const;
+  void run(const Batch& batch, std::span<std::byte> workspace, std::span<KvStore* const> kv, float* result,
+           RunObserver* observer);
 
  private:
   Assignment assignment_;

@@ -1,10 +1,13 @@
 #include "platform/dynamic_library.h"
 
+#include <atomic>
 #include <cstdlib>
-#include <new>
+#include <mutex>
+#include <vector>
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -47,8 +50,23 @@ std::vector<std::filesystem::path> loaded_libraries() {
   return paths;
 }
 
+// setenv frees the old list, which another thread may be reading. This makes a new one, and frees nothing.
 void set_env(const char* name, const std::string& value) {
-  if (setenv(name, value.c_str(), 1) != 0) throw std::bad_alloc();
+  struct Version {
+    std::string entry;
+    std::vector<char*> list;
+    const Version* earlier;
+  };
+  static std::mutex mutex;
+  static Version* latest = nullptr;
+  const std::lock_guard lock(mutex);
+  const std::string prefix = std::string(name) + '=';
+  latest = new Version{prefix + value, {}, latest};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(prefix)) latest->list.push_back(*entry);
+  }
+  latest->list.insert(latest->list.end(), {latest->entry.data(), nullptr});
+  std::atomic_ref(environ).store(latest->list.data());
 }
 
 }  // namespace triga

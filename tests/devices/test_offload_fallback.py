@@ -63,7 +63,8 @@ def test_a_shape_that_is_refused_only_at_run_time(refuse, score):
     scored = score("-d", "npu", *IN_FORTIES, refuse=refuse)
     assert {node["rows"] for node in scored.ops(refuse[0].partition(":")[0])} == {40}
     assert "in a step of 30 tokens" in scored.said
-    assert len(scored.fallback("refused")) == LAYERS
+    planned = scored.result["placement"]["prefill"]
+    assert planned["detour"]["nodes"]["CPU"] == planned["nodes"]["CPU"] + LAYERS
     assert worst_error(scored.logits, score("-d", "cpu").logits) < F16_ERROR
 
 

@@ -8,6 +8,7 @@
 
 #include "placement/report.h"
 #include "placement/test_board.h"
+#include "platform/resources.h"
 #include "support/refusal.h"
 
 namespace triga::test {
@@ -91,19 +92,62 @@ TEST(PlacedGraph, LinearsOfOneInputShareACallPastTheNodesBetweenThem) {
   EXPECT_EQ(board.npu().calls, calls.size());
 }
 
-TEST(PlacedGraph, AShapeRefusedInARunMovesItsNodesAtOnceAndInThatPhaseAlone) {
+TEST(PlacedGraph, AShapeRefusedInARunTakesADetourAndOthersDoNot) {
   Board board(1);
   board.npu().refuses = [](const Node& node, const NodeUse& use) {
     return is_attention(node) && use.rows == 7;
   };
   Twins twins(make_decoder(4), board);
-  EXPECT_TRUE(twins.agree({{0, 5}}));
-  EXPECT_EQ(twins.placed.route(kPrefill).node_counts()[kHost], 0);
+  size_t on_host = 0;
+  for (const size_t tokens : {5, 7, 1, 6, 7}) {
+    EXPECT_TRUE(twins.agree({{0, tokens}}));
+    EXPECT_EQ(twins.placed.nodes_run()[kHost], on_host += tokens == 7 ? 4 : 0);
+  }
+  EXPECT_EQ(twins.placed.detour(kDecode), nullptr);
+}
 
-  EXPECT_TRUE(twins.agree({{0, 7}}));
-  EXPECT_EQ(twins.placed.route(kPrefill).node_counts()[kHost], 4);
-  EXPECT_EQ(twins.placed.route(kDecode).node_counts()[kHost], 0);
-  EXPECT_TRUE(twins.agree({{0, 1}}));
+TEST(PlacedGraph, AStepThatTheDeviceHasNoMemoryForLosesItsAttentionAndThenAll) {
+  Board board(1);
+  board.npu().fits = [](const Node& node, size_t rows) { return rows < (is_attention(node) ? 8 : 16); };
+  Twins twins(make_decoder(2), board);
+  for (const size_t tokens : {4, 8, 3}) EXPECT_TRUE(twins.agree({{0, tokens}}));
+  EXPECT_EQ(twins.placed.nodes_run()[kHost], 2);
+  for (const size_t tokens : {16, 2}) EXPECT_TRUE(twins.agree({{0, tokens}}));
+  EXPECT_EQ(twins.placed.nodes_run()[kHost], 2 + twins.placed.graph().nodes.size());
+}
+
+TEST(PlacedGraph, AKvCacheThatCannotBeAllocatedShrinksAndThenMovesIfItMay) {
+  Board board(1);
+  board.npu().most_kv_blocks = 30;
+  const KvFormat format = board.placement.kv_format;
+  PlacedGraph named(make_decoder(2), board.placement);
+  EXPECT_EQ(named.make_kv(format, 100, 10)->blocks(), 25);
+  refusal(ErrorKind::kOutOfMemory, [&] { named.make_kv(format, 100, 40); });
+
+  board.placement.binding = false;
+  PlacedGraph unnamed(make_decoder(2), board.placement);
+  EXPECT_EQ(unnamed.make_kv(format, 100, 40)->blocks(), 100);
+  EXPECT_THAT(unnamed.route(kDecode).kv_devices(), ElementsAre(kHost, kHost));
+}
+
+TEST(PlacedGraph, OnlyADeviceThatHasRunANodeIsSaidToHave) {
+  Board board(1);
+  board.placement.min_offload_rows = 10;
+  PlacedGraph placed(make_decoder(1), board.placement);
+  Session(placed).step({{0, 9}});
+  EXPECT_THAT(devices_in_use(placed), ElementsAre(&placed.host().info()));
+}
+
+TEST(PlacedGraph, AStepRunsOnThePinnedCpusAndGivesItsThreadBack) {
+  const std::vector<size_t> allowed = allowed_cpus();
+  Board board(1);
+  board.placement.pinned_cpus = {allowed.back()};
+  std::vector<size_t> in_step;
+  board.npu().fits = [&](const Node&, size_t) { return !(in_step = allowed_cpus()).empty(); };
+  PlacedGraph placed(make_decoder(1), board.placement);
+  Session(placed).step({{0, 2}});
+  EXPECT_EQ(in_step, board.placement.pinned_cpus);
+  EXPECT_EQ(allowed_cpus(), allowed);
 }
 
 TEST(PlacedGraph, AKvCacheThatTheDeviceCannotUseKeepsItsFormatOnTheHost) {

@@ -28,6 +28,10 @@ class TestProgram final : public Program {
 
   void run(const Batch& batch, const StepMemory& memory) override {
     if (device_.lost) fail(ErrorKind::kDevice, "{} is lost", device_.info().id);
+    for (const Node& node : std::span(graph_.nodes).subspan(nodes_.begin, nodes_.size())) {
+      if (!device_.fits(node, batch.count(node.rows)))
+        fail(ErrorKind::kOutOfMemory, "no memory for {}", node.name);
+    }
     ++device_.calls;
     inner_->run(batch, memory);
   }

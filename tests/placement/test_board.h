@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "placement/placed_graph.h"
 
 namespace triga::test {
@@ -18,7 +19,9 @@ class TestAccelerator final : public Device {
   std::function<bool(const Node&, const NodeUse&)> refuses = [](const Node&, const NodeUse&) {
     return false;
   };
+  std::function<bool(const Node&, size_t rows)> fits = [](const Node&, size_t) { return true; };  // in a run
   size_t memory = size_t{1} << 40;
+  size_t most_kv_blocks = SIZE_MAX;
   bool lost = false;
   size_t calls = 0;
 
@@ -32,6 +35,7 @@ class TestAccelerator final : public Device {
   size_t free_memory() const override { return memory; }
   std::unique_ptr<KvStore> make_kv_store(std::span<const op::PagedAttention> parts, KvFormat format,
                                          size_t blocks) override {
+    if (blocks > most_kv_blocks) fail(ErrorKind::kOutOfMemory, "no memory for {} blocks", blocks);
     return cpu_->make_kv_store(parts, format, blocks);
   }
   std::unique_ptr<Program> compile(const Graph& graph, Segment segment,

@@ -80,6 +80,7 @@ TEST_F(MockMachine, LeavesOutLittleCores) {
   describe_cpus("cpu_capacity", {"280", "280", "280", "855", "855", "855", "855", "1024"});
   EXPECT_EQ(threads(), 5);
   EXPECT_EQ(threads({0, 1, 2}), 3);
+  EXPECT_EQ(fast_cpus(std::vector<size_t>{1, 2, 3, 7}, root.path()), (std::vector<size_t>{3, 7}));
 }
 
 TEST_F(MockMachine, ObeysTheTightestQuota) {

@@ -90,6 +90,19 @@ def test_another_driver_or_format_is_checked_again(score):
     assert checks_in(score("-d", "npu", "--weight-dtype", "q8_0", check=True, driver="1.1")) == 1
 
 
+def test_longer_steps_are_checked_again_and_shorter_ones_lift_nothing(small_model, score):
+    late = {"fault": "batched_matmul", "fault_above": 600}
+    assert score("-d", "npu", check=True, **late).fallback("quarantined") == set()
+    longer = score("-d", "npu", "--max-batch-tokens", 1024, check=True, **late)
+    assert "in steps this long" in longer.said
+    assert longer.fallback("quarantined") != set()
+
+    assert_clean(verify(small_model, "-d", "npu", env=board(**late)))
+    again = score("-d", "npu", "--max-batch-tokens", 1024, check=True, **late)
+    assert "checking" not in again.said
+    assert again.fallback("quarantined") == longer.fallback("quarantined")
+
+
 def test_only_a_full_check_lifts_what_a_full_check_found(small_model, score):
     def recorded(result):
         (check,) = json.loads(Path(result["devices"][0]["profile"]).read_text())["checks"].values()

@@ -10,12 +10,17 @@
 namespace triga {
 namespace {
 
-// A short check sees too little to lift what a full one has found, so it can only add to that.
+// A record serves later runs too, so a check's longest step is at least the default one.
+size_t rows_to_try(const CheckRequest& request) { return std::clamp<size_t>(request.step_tokens, 512, 4096); }
+
+// A check that is shorter, or has shorter steps, sees too little to lift what was found. It can only add.
 void record(ModelCheck& recorded, const ModelCheck& check) {
-  if (check.depth == ModelCheck::Depth::kFull || recorded.depth == ModelCheck::Depth::kShort) {
+  if (check.depth >= recorded.depth && check.rows >= recorded.rows) {
     recorded = check;
     return;
   }
+  recorded.depth = std::max(recorded.depth, check.depth);
+  recorded.rows = std::max(recorded.rows, check.rows);
   for (const Fault& fault : check.faults) {
     const auto covers = [&](const Fault& known) {
       return std::ranges::count(known.quarantined, fault.node) != 0;
@@ -43,7 +48,7 @@ verify::Report run_check(const CheckRequest& request, const CheckOptions& option
       request.power_mode,
       request.source,
       verify::fingerprint(request.graph, request.kv_format.dtype),
-      {options.depth, request.kv_format, request.step_tokens, options.threads, absolute(cases)}};
+      {options.depth, request.kv_format, rows_to_try(request), options.threads, absolute(cases)}};
   const auto attempt = [&](const verify::CheckLog& so_far,
                            const verify::Listener& listener) -> std::optional<verify::Death> {
     job.so_far.assign(so_far.passes().begin(), so_far.passes().end());
@@ -57,6 +62,7 @@ verify::Report run_check(const CheckRequest& request, const CheckOptions& option
                          outcome.detail};
   };
   verify::Report report = verify::supervise(request.graph, options.depth, attempt);
+  report.check.rows = rows_to_try(request);
   if (request.device.is_accelerator()) {
     profiles.update(request.device,
                     [&](DeviceProfile& profile) { record(profile.checks[job.fingerprint], report.check); });
@@ -64,13 +70,19 @@ verify::Report run_check(const CheckRequest& request, const CheckOptions& option
   return report;
 }
 
-ModelCheck run_short_check(const CheckRequest& request, const ProfileFolder& profiles) {
-  log_info("{} has not run this model before; checking it against the reference", request.device.id);
+ModelCheck sufficient_check(const CheckRequest& request, const ProfileFolder& profiles) {
+  const std::optional<ModelCheck> earlier = recorded_check(request, profiles);
+  if (earlier && (earlier->rows >= rows_to_try(request) || !earlier->unusable.empty())) return *earlier;
+
+  log_info("{} has not run this model {}before; checking it against the reference", request.device.id,
+           earlier ? "in steps this long " : "");
   const Stopwatch watch;
-  ModelCheck check = run_check(request, {}, profiles).check;
+  const ModelCheck check = run_check(request, {}, profiles).check;
   log_info("{} {} its short check, in {:.1f} s", request.device.id,
            check.faults.empty() && check.unusable.empty() ? "passed" : "finished", watch.seconds());
-  return check;
+  ModelCheck merged = earlier.value_or(ModelCheck());
+  record(merged, check);
+  return merged;
 }
 
 }  // namespace triga

@@ -36,9 +36,11 @@ struct CheckOptions {
 // What the profile has of an earlier check, if anything.
 std::optional<ModelCheck> recorded_check(const CheckRequest& request, const ProfileFolder& profiles);
 
-// Each runs a check in a child process, and records what it finds of an accelerator.
+// Runs a check in a child process, and records what it finds of an accelerator.
 verify::Report run_check(const CheckRequest& request, const CheckOptions& options,
                          const ProfileFolder& profiles);
-ModelCheck run_short_check(const CheckRequest& request, const ProfileFolder& profiles);
+
+// The record, after a short check if there was none or its steps were shorter than the request's.
+ModelCheck sufficient_check(const CheckRequest& request, const ProfileFolder& profiles);
 
 }  // namespace triga

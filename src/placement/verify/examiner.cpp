@@ -18,9 +18,6 @@ using Condition = Fault::Condition;
 
 // One ragged tile of a matrix-matrix kernel. The kernels that start at 32 rows are left to the full step.
 constexpr size_t kPrefillRows = 31;
-// A record serves later runs too, so a full step is at least the default one.
-constexpr size_t kLeastStepRows = 512;
-constexpr size_t kMostStepRows = 4096;
 // Past the 256 keys to which back ends pad.
 constexpr size_t kLongSequence = 272;
 
@@ -124,7 +121,7 @@ void Examiner::examine_node(Value value, Effort effort) {
   const Segment nodes{value.node, value.node + 1};
   const Node& node = graph_[value];
   const bool is_attention = std::holds_alternative<op::PagedAttention>(node.op);
-  const size_t step_rows = std::clamp(settings_.step_tokens, kLeastStepRows, kMostStepRows);
+  const size_t step_rows = settings_.step_tokens;
   std::vector<Step> steps = small_steps(effort);
   // A bare product has nothing to fuse, and takes most of the time.
   const auto* linear = std::get_if<op::Linear>(&node.op);
