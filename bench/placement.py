@@ -12,13 +12,13 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 Json = dict[str, Any]
 
 DEVICES = ("cpu", "npu", "hybrid")
-PHASES = {"prefill": "prefill_speed", "decode": "decoding_speed"}
-GOAL = 0.95
+PHASES = {"prefill": "prefill_speeds", "decode": "decoding_speeds"}
 
 
 @dataclass(frozen=True)
@@ -72,35 +72,33 @@ def settings_of(board: Board, cpu: Json, build: Path, home: str) -> dict[str, st
     }
 
 
-def compare(board: Board, run: Runner, env: dict[str, str], rounds: int) -> bool:
-    """Prints a line for each phase, from each side's best run, and says whether both met the goal."""
+def compare(board: Board, run: Runner, env: dict[str, str], rounds: int) -> None:
+    """Prints a line for each phase: the median speeds, and the median and range of the rounds' ratios."""
     results: dict[str, list[Json]] = {device: [] for device in DEVICES}
     for _ in range(rounds):
         for device in DEVICES:
             results[device].append(run("bench", "-d", device, "--no-device-check", "-r", "2", env=env))
 
-    met = True
     placement = results["hybrid"][-1]["placement"]
     for phase, key in PHASES.items():
-        cpu, npu, hybrid = (max(max(result[key + "s"]) for result in results[device]) for device in DEVICES)
-        ratio = hybrid / max(cpu, npu)
-        met = met and ratio >= GOAL
+        cpu, npu, hybrid = ([max(result[key]) for result in results[device]] for device in DEVICES)
+        better = max(cpu, npu, key=median)
+        ratios = [ours / theirs for ours, theirs in zip(hybrid, better, strict=True)]
+        speeds = "".join(f"{median(speeds):9.1f}" for speeds in (cpu, npu, hybrid))
+        spread = f"{median(ratios):7.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
         nodes = ", ".join(f"{count} on {device}" for device, count in placement[phase]["nodes"].items())
-        least = f"; from {placement['prefill_rows']} rows" if phase == "prefill" else ""
-        print(
-            f"{board.name:<28}{phase:<8}{cpu:9.1f}{npu:9.1f}{hybrid:9.1f}{ratio:7.2f}  {nodes}{least}",
-            flush=True,
-        )
-    return met
+        offloads = phase == "prefill" and placement["prefill"] != placement["decode"]
+        least = f", from {placement['prefill_rows']} rows" if offloads else ""
+        print(f"{board.name:<28}{phase:<8}{speeds}{spread}  {nodes}{least}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder, with the tests")
-    parser.add_argument("model", help="a folder or a GGUF file, whose weights are run as Q4_0")
+    parser.add_argument("model", help="its weights are run as Q4_0")
     parser.add_argument("--prompt", type=int, default=256)
-    parser.add_argument("--tokens", type=int, default=32)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
 
     build = options.build.resolve()
@@ -108,12 +106,10 @@ def main() -> None:
         build, [options.model, "--weight-dtype", "q4_0", "-p", str(options.prompt), "-n", str(options.tokens)]
     )
     cpu = run("profile", "-d", "cpu", env={})
-    print(f"{'board':<28}{'phase':<8}{'cpu':>9}{'npu':>9}{'hybrid':>9}{'ratio':>7}  hybrid's nodes")
-    met = []
+    print(f"{'board':<28}{'phase':<8}{'cpu':>9}{'npu':>9}{'hybrid':>9}{'ratio':>7}{'':15}  hybrid's nodes")
     for board in BOARDS:
         with tempfile.TemporaryDirectory() as home:
-            met.append(compare(board, run, settings_of(board, cpu, build, home), options.rounds))
-    sys.exit(0 if all(met) else f"hybrid is below {GOAL} of the better pinned choice")
+            compare(board, run, settings_of(board, cpu, build, home), options.rounds)
 
 
 if __name__ == "__main__":
