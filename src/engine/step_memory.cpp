@@ -1,6 +1,7 @@
 #include "engine/step_memory.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -57,9 +58,8 @@ std::unique_ptr<PlacedKv> make_stores(Model& model, KvFormat format, const LLMOp
 }
 
 size_t count_block_bytes(Model& model, KvFormat format) {
-  size_t bytes = 0;
-  for (const KvRoom& room : kv_room(model.take_turn().placed, format)) bytes += room.block_bytes;
-  return bytes;
+  const std::vector<size_t> by_device = model.take_turn().placed.kv_block_bytes(format);
+  return std::reduce(by_device.begin(), by_device.end());
 }
 
 size_t logits_bytes(const Model& model, size_t rows) { return rows * model.row_size() * sizeof(float); }

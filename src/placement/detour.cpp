@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "placement/unseat.h"
 
 namespace triga {
 namespace {
@@ -18,18 +19,6 @@ bool alike(const Graph& graph, const Node& a, const Node& b) {
          std::ranges::equal(a.inputs, b.inputs, {}, width, width);
 }
 
-// Gives how many.
-template <class Predicate>
-size_t unseat(Assignment& assignment, size_t device, Reason reason, Predicate applies) {
-  size_t moved = 0;
-  for (size_t node = 0; node < assignment.size(); ++node) {
-    if (assignment[node].device != device || !applies(node)) continue;
-    assignment[node] = {kHost, reason};
-    ++moved;
-  }
-  return moved;
-}
-
 }  // namespace
 
 Assignment around_refusal(const Graph& graph, const Placement& placement, Assignment assignment,
@@ -38,7 +27,8 @@ Assignment around_refusal(const Graph& graph, const Placement& placement, Assign
   TRIGA_CHECK(seat != kHost);
   const Device& device = *placement.devices[seat].device;
   const Node& example = graph.nodes[refused];
-  const size_t moved = unseat(assignment, seat, Reason::kRefused, [&](size_t node) {
+  const size_t moved = unseat(assignment, Reason::kRefused, [&](size_t node, size_t on) {
+    if (on != seat) return false;
     const size_t rows = batch.count(graph.nodes[node].rows);
     return alike(graph, graph.nodes[node], example) ||
            (rows != 0 && !device.supports(graph, {node}, {rows, kv_format}));
@@ -53,10 +43,10 @@ Assignment around_refusal(const Graph& graph, const Placement& placement, Assign
 Assignment around_shortage(const Graph& graph, const Placement& placement, Assignment assignment,
                            const DeviceFailure& shortage) {
   const size_t seat = shortage.device();
-  size_t moved = unseat(assignment, seat, Reason::kNoRoom, [&](size_t node) {
-    return std::holds_alternative<op::PagedAttention>(graph.nodes[node].op);
+  size_t moved = unseat(assignment, Reason::kNoRoom, [&](size_t node, size_t on) {
+    return on == seat && std::holds_alternative<op::PagedAttention>(graph.nodes[node].op);
   });
-  if (moved == 0) moved = unseat(assignment, seat, Reason::kNoRoom, [](size_t) { return true; });
+  if (moved == 0) moved = unseat(assignment, Reason::kNoRoom, [&](size_t, size_t on) { return on == seat; });
   if (moved == 0) throw Error(shortage);
   log_warning(
       "{}. In such steps, {} of {}'s nodes run on the CPU. Shorter ones (--max-batch-tokens) need less.",

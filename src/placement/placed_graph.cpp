@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "placement/detour.h"
+#include "placement/unseat.h"
 #include "platform/affinity.h"
 
 namespace triga {
@@ -37,15 +38,10 @@ void PlacedGraph::follow(const ByPhase<Assignment>& assignments) {
 bool PlacedGraph::move_to_host(Reason reason,
                                const std::function<bool(Phase, size_t node, size_t device)>& applies) {
   ByPhase<Assignment> assignments = {route(kDecode).assignment(), route(kPrefill).assignment()};
-  for (const Phase phase : kPhases) {
-    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
-      Seat& seat = assignments[phase][node];
-      if (seat.device != kHost && applies(phase, node, seat.device)) seat = {kHost, reason};
-    }
-  }
-  if (assignments[kDecode] == route(kDecode).assignment() &&
-      assignments[kPrefill] == route(kPrefill).assignment())
-    return false;
+  size_t moved = 0;
+  for (const Phase phase : kPhases)
+    moved += unseat(assignments[phase], reason, std::bind_front(applies, phase));
+  if (moved == 0) return false;
   follow(assignments);
   detours_ = {};
   return true;

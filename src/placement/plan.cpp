@@ -6,6 +6,7 @@
 #include "placement/cheapest.h"
 #include "placement/layer_split.h"
 #include "placement/op_filter.h"
+#include "placement/unseat.h"
 
 namespace triga {
 namespace {
@@ -64,15 +65,6 @@ Assignment pinned(const Bars& bars) {
   return assignment;
 }
 
-// Puts on the host, for `reason`, each node that `applies` to and that is not there already.
-template <class Predicate>
-Assignment withdrawn(Assignment assignment, Reason reason, Predicate applies) {
-  for (size_t node = 0; node < assignment.size(); ++node) {
-    if (assignment[node].device != kHost && applies(node)) assignment[node] = {kHost, reason};
-  }
-  return assignment;
-}
-
 // The least n in [2, limit] for which `holds`, given that it does from there on; or else `limit`.
 template <class Predicate>
 size_t least_rows(size_t limit, Predicate holds) {
@@ -99,7 +91,8 @@ void keep_tables_at_home(const Graph& graph, const Placement& placement, size_t 
     }
     return false;
   };
-  Assignment at_home = withdrawn(assignment, Reason::kCheaper, [&](size_t node) {
+  Assignment at_home = assignment;
+  unseat(at_home, Reason::kCheaper, [&](size_t node, size_t) {
     const auto* embed = std::get_if<op::Embed>(&graph.nodes[node].op);
     return embed != nullptr && !is_there_anyway(embed->table, assignment[node]);
   });
@@ -146,7 +139,8 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
 
   if (placement.min_offload_rows > 1) {
     plan.prefill_rows = placement.min_offload_rows;
-    decode = withdrawn(prefill, Reason::kFewRows, [](size_t) { return true; });
+    decode = prefill;
+    unseat(decode, Reason::kFewRows, [](size_t, size_t) { return true; });
   } else if (placement.min_offload_rows == 1 && placement.by_cost) {
     decode = prefill;
   } else if (decode != prefill) {

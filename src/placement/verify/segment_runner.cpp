@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "placement/schedule.h"
 #include "platform/pages.h"
 
 namespace triga::verify {
@@ -33,19 +34,19 @@ std::optional<Results> SegmentRunner::run(const Activations& activations, const 
   std::map<size_t, Matrix> inputs;
   Results results;
   std::vector<float*> boundary(graph_.nodes.size());
+  for (const Value input : entering(graph_, nodes_)) {
+    const auto entry = inputs.emplace(input.node, activations[input].pick(step.tokens(graph_[input].rows)));
+    boundary[input.node] = entry.first->second.values.data();
+  }
+  for (const Value result : escaping(graph_, nodes_)) {
+    const auto entry =
+        results.try_emplace(result.node, batch.count(graph_[result].rows), graph_[result].width, NAN);
+    boundary[result.node] = entry.first->second.values.data();
+  }
   std::vector<std::unique_ptr<KvStore>> stores;
   std::vector<KvStore*> kv;
   for (size_t index = nodes_.begin; index < nodes_.end; ++index) {
     const Node& node = graph_.nodes[index];
-    for (const Value input : node.inputs) {
-      if (nodes_.contains(input.node) || inputs.contains(input.node)) continue;
-      const auto entry = inputs.emplace(input.node, activations[input].pick(step.tokens(graph_[input].rows)));
-      boundary[input.node] = entry.first->second.values.data();
-    }
-    if (graph_.escapes({index}, nodes_)) {
-      const auto entry = results.try_emplace(index, batch.count(node.rows), node.width, NAN);
-      boundary[index] = entry.first->second.values.data();
-    }
     if (const auto* attention = std::get_if<op::PagedAttention>(&node.op)) {
       kv.resize(std::max(kv.size(), attention->part + 1));
       kv[attention->part] = stores.emplace_back(store_past(node, activations, step)).get();
