@@ -18,6 +18,15 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# Most of a small file's time goes to its headers, so a target's files are compiled in batches. A name that is
+# private to a file must thus be the only one of its kind in its target.
+option(CMAKE_UNITY_BUILD "Compile in batches. Turn it off to rebuild sooner after editing one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-Wno-subobject-linkage) # it takes a batch's files for headers
+endif()
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=) # so that copies of the tree share ccache's objects
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})

@@ -1,7 +1,6 @@
-"""Runs clang-tidy on a build's sources, skipping those that passed before and have not changed.
+"""Runs clang-tidy on what a build compiles, skipping what passed before and has not changed.
 
-Most of a file's time goes to its headers, so neighbours are checked as one. When a batch fails, the files
-that it names are checked alone, and only what they then show is reported.
+It takes the files in the batches in which the build compiles them.
 """
 
 import argparse
@@ -21,23 +20,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = ROOT / ".cache" / "tidy"
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-BATCH_FILES = 16
-# A type, a constant or a free function, at the start of a line as the project's style has them.
-DEFINITION = re.compile(
-    r"^(?:(?:struct|class|enum class|enum) (\w+)|\w[^=(){\n]* (\w+)(?: =|[({])).*", re.MULTILINE
-)
 
 
 @dataclass(frozen=True)
-class Source:
+class Unit:
+    """One source file, or a batch of them."""
+
     path: Path
     command: str  # the compiler and its flags
     stamp: Path
-    names: dict[str, str]  # what it defines. An alias has its line, as it may be repeated word for word.
-
-    def clashes_with(self, other: "Source") -> bool:
-        shared = self.names.keys() & other.names.keys()
-        return any(not self.names[name] or self.names[name] != other.names[name] for name in shared)
+    files: int
 
 
 @cache
@@ -56,74 +48,51 @@ def object_of(entry: dict[str, str]) -> str:
     return entry["command"].partition(" -o ")[2].split()[0]
 
 
+def sources_of(entry: dict[str, str]) -> list[Path]:
+    path = Path(entry["file"])
+    if path.parent.name != "Unity":
+        return [path]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', path.read_text())]
+
+
 def chosen_entries(build: Path, paths: list[Path]) -> list[dict[str, str]]:
-    """One for each source. What is built only on request is checked only if its path is given."""
+    """Enough to cover each source once. What is built only on request is checked only if its path is given."""
     commands = subprocess.check_output(["ninja", "-C", build, "-t", "commands", "all"], text=True)
     usual = set(re.findall(r" -o (\S+)", commands))
     entries = json.loads((build / "compile_commands.json").read_text())
     chosen = {
-        entry["file"]: entry
+        source: entry
         for entry in sorted(entries, key=lambda entry: object_of(entry) in usual)
-        if any(Path(entry["file"]).is_relative_to(path.resolve()) for path in paths or [ROOT])
+        for source in sources_of(entry)
+        if any(source.is_relative_to(path.resolve()) for path in paths or [ROOT])
         and (paths or object_of(entry) in usual)
     }
-    return list(chosen.values())
+    return list({object_of(entry): entry for entry in chosen.values()}.values())
 
 
-def describe(entry: dict[str, str], inputs: dict[str, list[Path]]) -> Source:
+def describe(entry: dict[str, str], inputs: dict[str, list[Path]]) -> Unit:
     path = Path(entry["file"])
     command = entry["command"].partition(" -o ")[0]
     compiled_from = inputs.get(object_of(entry))
     if compiled_from is None:
         sys.exit(f"{path} has not been built")
     key = hashlib.sha256(command.encode() + b"".join(map(digest, [ROOT / ".clang-tidy", *compiled_from])))
-    names = {
-        found[1] or found[2]: found[0] if found[0].startswith(("using ", "namespace ")) else ""
-        for found in DEFINITION.finditer(path.read_text())
-    }
-    return Source(path, command, PASSED / key.hexdigest(), names)
+    return Unit(path, command, PASSED / key.hexdigest(), len(sources_of(entry)))
 
 
-def in_batches(sources: list[Source]) -> list[list[Source]]:
-    def has_room(batch: list[Source], source: Source) -> bool:
-        return len(batch) < BATCH_FILES and all(
-            (other.command, other.path.parent) == (source.command, source.path.parent)
-            and not other.clashes_with(source)
-            for other in batch
-        )
-
-    batches: list[list[Source]] = []
-    for source in sources:
-        if batch := next((batch for batch in batches if has_room(batch, source)), None):
-            batch.append(source)
-        else:
-            batches.append([source])
-    return sorted(batches, key=len, reverse=True)
-
-
-def count_failures(build: Path, batch: list[Source]) -> int:
-    compiler, *flags = shlex.split(batch[0].command)
+def is_clean(build: Path, unit: Unit) -> bool:
+    # A database of its own, as the build's may have several commands for one file.
     with tempfile.TemporaryDirectory() as folder:
-        path = batch[0].path
-        if len(batch) > 1:
-            path = Path(folder) / "batch.cpp"
-            path.write_text("".join(f'#include "{source.path}"  // NOLINT\n' for source in batch))
-            flags.append("-Wno-shadow")  # one file's names are now in sight of another's
-        entry = {"directory": str(build), "file": str(path), "arguments": [compiler, *flags, str(path)]}
+        arguments = [*shlex.split(unit.command), str(unit.path)]
+        entry = {"directory": str(build), "file": str(unit.path), "arguments": arguments}
         (Path(folder) / "compile_commands.json").write_text(json.dumps([entry]))
-        command = [*TIDY, "-p", folder, "--extra-arg=-Wno-unknown-warning-option", str(path)]
+        command = [*TIDY, "-p", folder, "--extra-arg=-Wno-unknown-warning-option", str(unit.path)]
         done = subprocess.run(command, capture_output=True, text=True)
-
-    if done.returncode == 0:
-        for source in batch:
-            source.stamp.touch()
-        return 0
-    if len(batch) == 1:
+    if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
-        return 1
-    named = [source for source in batch if f"{source.path}:" in done.stdout] or batch
-    parts = [[source] for source in named] + [[source for source in batch if source not in named]]
-    return sum(count_failures(build, part) for part in parts if part)
+        return False
+    unit.stamp.touch()
+    return True
 
 
 def main() -> int:
@@ -135,12 +104,12 @@ def main() -> int:
 
     build = options.build.resolve()
     inputs = inputs_by_object(build)
-    sources = [describe(entry, inputs) for entry in chosen_entries(build, options.paths)]
-    batches = in_batches([source for source in sources if not source.stamp.exists()])
+    units = [describe(entry, inputs) for entry in chosen_entries(build, options.paths)]
+    waiting = sorted((unit for unit in units if not unit.stamp.exists()), key=lambda unit: -unit.files)
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        failures = sum(pool.map(lambda batch: count_failures(build, batch), batches))
-    print(f"clang-tidy: {len(sources) - failures} of {len(sources)} files are clean")
+        failures = list(pool.map(lambda unit: is_clean(build, unit), waiting)).count(False)
+    print(f"clang-tidy: {len(units) - failures} of {len(units)} units are clean")
     return 1 if failures else 0
 
 

@@ -34,7 +34,7 @@ size_t bytes_as(DType dtype, const Tensor& tensor) {
   const DTypeInfo& format = info(dtype);
   if (tensor.columns() % format.block_values != 0) {
     fail(ErrorKind::kInvalidArgument, "{} has the shape {}, and a row of {} is whole blocks of {} values",
-         tensor.name, describe(tensor.shape), format.name, format.block_values);
+         tensor.name, triga::describe(tensor.shape), format.name, format.block_values);
   }
   const std::string what = "the size of " + tensor.name;
   size_t values = 1;
@@ -85,7 +85,7 @@ Tensor read_tensor(const triga_array* given, const std::string& what) {
                 std::make_shared<BorrowedStorage>(bytes)};
   if (const size_t needed = bytes_as(tensor.dtype, tensor); needed != bytes.size()) {
     fail(ErrorKind::kInvalidArgument, "{} has {} bytes, and {} of {} takes {}", what, bytes.size(),
-         describe(tensor.shape), name(tensor.dtype), needed);
+         triga::describe(tensor.shape), name(tensor.dtype), needed);
   }
   return tensor;
 }

@@ -6,7 +6,7 @@
 namespace triga {
 namespace {
 
-constexpr auto kTypes = std::to_array<GgmlType>({
+constexpr auto kGgmlTypes = std::to_array<GgmlType>({
     {0, {"F32", 1, 4}, DType::kF32},
     {1, {"F16", 1, 2}, DType::kF16},
     {30, {"BF16", 1, 2}, DType::kBF16},
@@ -47,11 +47,11 @@ constexpr auto kTypes = std::to_array<GgmlType>({
 
 }  // namespace
 
-std::span<const GgmlType> ggml_types() { return kTypes; }
+std::span<const GgmlType> ggml_types() { return kGgmlTypes; }
 
 const GgmlType* find_ggml_type(uint32_t id) {
-  const auto found = std::ranges::find(kTypes, id, &GgmlType::id);
-  return found == kTypes.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(kGgmlTypes, id, &GgmlType::id);
+  return found == kGgmlTypes.end() ? nullptr : &*found;
 }
 
 }  // namespace triga

@@ -18,7 +18,7 @@ Sublayer between_norms(std::string_view before, Sublayer body, std::string_view 
   };
 }
 
-Value self_attention(Builder& g, Value x, const Layer& layer) {
+Value gemma3_attention(Builder& g, Value x, const Layer& layer) {
   const Qkv qkv = rotate(g, normalise_heads(g, project_qkv(g, x, layer), layer), layer);
   return project_output(g, attend(g, qkv, layer), layer);
 }
@@ -29,7 +29,7 @@ Graph build_gemma3(WeightSource& source) {
   const size_t hidden = source.config().hidden_size;
   Builder g;
   Value x = g.scale("embed_scale", embed(g, source), std::sqrt(static_cast<float>(hidden)));
-  x = run_layers(g, x, source, between_norms("input_layernorm", self_attention, "post_attention_layernorm"),
+  x = run_layers(g, x, source, between_norms("input_layernorm", gemma3_attention, "post_attention_layernorm"),
                  between_norms("pre_feedforward_layernorm", gated_mlp, "post_feedforward_layernorm"));
   return predict(std::move(g), x, source, Weights(source)["model"]["norm"].rms_norm(hidden));
 }

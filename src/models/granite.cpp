@@ -26,7 +26,7 @@ Sublayer residual(std::string_view norm, Sublayer body) {
   };
 }
 
-Value self_attention(Builder& g, Value x, const Layer& layer) {
+Value granite_attention(Builder& g, Value x, const Layer& layer) {
   Qkv qkv = project_qkv(g, x, layer);
   if (layer.angles) qkv = rotate(g, qkv, layer);
   return project_output(g, attend(g, qkv, layer), layer);
@@ -39,7 +39,7 @@ Graph build_granite(WeightSource& source) {
   Builder g;
   Value x =
       g.scale("embed_scale", embed(g, source), model.multipliers.embedding / model.multipliers.residual);
-  x = run_layers(g, x, source, residual("input_layernorm", self_attention),
+  x = run_layers(g, x, source, residual("input_layernorm", granite_attention),
                  residual("post_attention_layernorm", gated_mlp));
   op::RmsNorm norm = stream_norm(Weights(source)["model"]["norm"], model);
   for (float& scale : norm.scale) scale *= model.multipliers.logits;

@@ -21,13 +21,13 @@ Value gated_conv(Builder& g, Value x, const Layer& layer) {
   return g.linear("out_proj", g.multiply("out_gate", c, mixed), w["out_proj"].linear(hidden, hidden));
 }
 
-Value self_attention(Builder& g, Value x, const Layer& layer) {
+Value lfm2_attention(Builder& g, Value x, const Layer& layer) {
   const Qkv qkv = normalise_heads(g, project_qkv(g, x, layer), layer, "q_layernorm", "k_layernorm");
   return project_output(g, attend(g, rotate(g, qkv, layer), layer), layer, "out_proj");
 }
 
 Value mixer(Builder& g, Value x, const Layer& layer) {
-  return layer.config.mixer == Mixer::kShortConv ? gated_conv(g, x, layer) : self_attention(g, x, layer);
+  return layer.config.mixer == Mixer::kShortConv ? gated_conv(g, x, layer) : lfm2_attention(g, x, layer);
 }
 
 Value feed_forward(Builder& g, Value x, const Layer& layer) {

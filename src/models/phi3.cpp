@@ -6,7 +6,7 @@
 namespace triga {
 namespace {
 
-Value self_attention(Builder& g, Value x, const Layer& layer) {
+Value phi3_attention(Builder& g, Value x, const Layer& layer) {
   const Qkv qkv = rotate(g, project_qkv(g, x, layer), layer);
   return project_output(g, attend(g, qkv, layer), layer);
 }
@@ -24,6 +24,6 @@ Value mlp(Builder& g, Value x, const Layer& layer) {
 
 }  // namespace
 
-Graph build_phi3(WeightSource& source) { return build_decoder(source, self_attention, mlp); }
+Graph build_phi3(WeightSource& source) { return build_decoder(source, phi3_attention, mlp); }
 
 }  // namespace triga

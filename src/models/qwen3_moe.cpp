@@ -8,7 +8,7 @@
 namespace triga {
 namespace {
 
-Value self_attention(Builder& g, Value x, const Layer& layer) {
+Value qwen3_moe_attention(Builder& g, Value x, const Layer& layer) {
   const Qkv qkv = rotate(g, normalise_heads(g, project_qkv(g, x, layer), layer), layer);
   return project_output(g, attend(g, qkv, layer), layer);
 }
@@ -33,7 +33,7 @@ Value routed_experts(Builder& g, Value x, const Layer& layer, const ExpertsConfi
 }  // namespace
 
 Graph build_qwen3_moe(WeightSource& source) {
-  return build_decoder(source, self_attention, [](Builder& g, Value x, const Layer& layer) {
+  return build_decoder(source, qwen3_moe_attention, [](Builder& g, Value x, const Layer& layer) {
     return layer.config.experts ? routed_experts(g, x, layer, *layer.config.experts) : gated_mlp(g, x, layer);
   });
 }

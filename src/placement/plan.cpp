@@ -94,7 +94,7 @@ size_t least_rows(size_t limit, Predicate holds) {
 // GPU is the exception: with the table, the host has no part in a step.
 void keep_tables_at_home(const Graph& graph, const Placement& placement, size_t tokens,
                          Assignment& assignment) {
-  constexpr double kLeastGain = 0.01;
+  constexpr double kLeastTableGain = 0.01;
   const auto is_there_anyway = [&](const Weight& table, const Seat& seat) {
     for (size_t node = 0; node < assignment.size(); ++node) {
       const auto* linear = std::get_if<op::Linear>(&graph.nodes[node].op);
@@ -109,7 +109,7 @@ void keep_tables_at_home(const Graph& graph, const Placement& placement, size_t 
            !is_there_anyway(embed->table, assignment[node]);
   });
   if (estimate_step(graph, placement, at_home, tokens) <=
-      (1 + kLeastGain) * estimate_step(graph, placement, assignment, tokens))
+      (1 + kLeastTableGain) * estimate_step(graph, placement, assignment, tokens))
     assignment = std::move(at_home);
 }
 

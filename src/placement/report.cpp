@@ -59,14 +59,14 @@ std::vector<Fallback> fallbacks_of(const Graph& graph, const Route& route) {
 }
 
 // Of one step. The bytes are those of the nodes' values: ids, positions and masks are left out.
-struct Traffic {
+struct RouteTraffic {
   size_t round_trips = 0;
   size_t bytes_per_token = 0;
   size_t bytes_per_output = 0;
 };
 
-Traffic traffic_of(const Route& route) {
-  Traffic traffic;
+RouteTraffic traffic_of(const Route& route) {
+  RouteTraffic traffic;
   const auto count = [&](Value value) {
     const Node& node = route.graph()[value];
     (node.rows == Rows::kTokens ? traffic.bytes_per_token : traffic.bytes_per_output) +=
@@ -96,7 +96,7 @@ void describe_route(const PlacedGraph& placed, const Route& route, std::string l
     line += fmt::format("{}{} nodes on {}", std::exchange(separator, ", "), route.node_counts()[device],
                         info_of(placed, device).id);
   }
-  if (const Traffic traffic = traffic_of(route); traffic.round_trips != 0) {
+  if (const RouteTraffic traffic = traffic_of(route); traffic.round_trips != 0) {
     line += fmt::format("; {} round trip{} a step, copying {} a token and {} an output", traffic.round_trips,
                         traffic.round_trips == 1 ? "" : "s", format_bytes(traffic.bytes_per_token),
                         format_bytes(traffic.bytes_per_output));
@@ -116,7 +116,7 @@ void describe_route(const PlacedGraph& placed, const Route& route, std::string l
 }
 
 Json route_json(const PlacedGraph& placed, const Route& route) {
-  const Traffic traffic = traffic_of(route);
+  const RouteTraffic traffic = traffic_of(route);
   Json entry = {{"nodes", Json::object()},
                 {"round_trips", traffic.round_trips},
                 {"bytes_per_token", traffic.bytes_per_token},

@@ -79,11 +79,11 @@ Bounds bounds_of(const op::DeltaRule& op, const Inputs& inputs, const Arithmetic
 }
 
 // One node with state, and the inputs of three sequences.
-struct Scene {
+struct RecurrentScene {
   Graph graph;
   std::vector<Inputs> sequences;
 
-  Scene(Builder& g, Value y, std::mt19937& random) : graph(std::move(g).finish(y)) {
+  RecurrentScene(Builder& g, Value y, std::mt19937& random) : graph(std::move(g).finish(y)) {
     for (const size_t length : kLengths) {
       Inputs& inputs = sequences.emplace_back();
       for (size_t i = 0; i < graph.body().begin; ++i)
@@ -148,7 +148,7 @@ struct Scene {
 
 class Stateful : public ::testing::Test {
  protected:
-  Scene conv(size_t width, size_t taps, bool biased, bool silu) {
+  RecurrentScene conv(size_t width, size_t taps, bool biased, bool silu) {
     Builder g;
     const op::ShortConv op{taps, random_floats(random, taps * width),
                            random_floats(random, biased ? width : 0), silu};
@@ -157,7 +157,7 @@ class Stateful : public ::testing::Test {
   }
 
   // The heads' rates run from a state that lasts to one that is gone in a token.
-  Scene delta_rule(op::DeltaRule op) {
+  RecurrentScene delta_rule(op::DeltaRule op) {
     for (size_t head = 0; head < op.value_heads; ++head)
       op.decay_rate.push_back(std::array{-0.02F, -1.0F, -0.2F, -16.0F}[head % 4]);
     op.decay_bias = random_floats(random, op.value_heads);
@@ -168,7 +168,7 @@ class Stateful : public ::testing::Test {
     return {g, y, random};
   }
 
-  static void expect_conformance(const std::string& device, const Scene& scene) {
+  static void expect_conformance(const std::string& device, const RecurrentScene& scene) {
     if (!takes(device, scene.graph, {kLengths[0]}) || !takes(device, scene.graph, {1})) return;
     std::vector<double> bounds;
     for (const Inputs& inputs : scene.sequences) {
@@ -197,7 +197,7 @@ TEST_P(ShortConv, AnyWidthAndTaps) {
 }
 
 TEST_P(ShortConv, ValuesPastTheRangeOfF16AndOfExp) {
-  Scene scene = conv(64, 4, false, true);
+  RecurrentScene scene = conv(64, 4, false, true);
   for (float& x : scene.sequences[0][0]) x *= 1e6F;
   expect_conformance(GetParam(), scene);
 }
@@ -214,7 +214,7 @@ TEST_P(DeltaRule, AnyGroupingAndHeadSizes) {
 
 TEST_P(DeltaRule, GatesFromShutToWideOpen) {
   constexpr std::array kGates = {-1e30F, -200.0F, -30.0F, -1e-30F, 0.0F, 5.0F, 25.0F, 88.5F, 200.0F, 1e30F};
-  Scene scene = delta_rule({2, 4, 32, 32});
+  RecurrentScene scene = delta_rule({2, 4, 32, 32});
   for (Inputs& inputs : scene.sequences) {
     for (Floats* gates : {&inputs[1], &inputs[2]})
       std::ranges::generate(*gates, [&] { return kGates[random() % kGates.size()]; });
@@ -224,7 +224,7 @@ TEST_P(DeltaRule, GatesFromShutToWideOpen) {
 
 // Well above the norm's epsilon the size of q and k is lost, and below it their results shrink.
 TEST_P(DeltaRule, KeysAndQueriesOfAnySize) {
-  Scene scene = delta_rule({2, 2, 32, 32});
+  RecurrentScene scene = delta_rule({2, 2, 32, 32});
   Floats& qkv = scene.sequences[0][0];
   for (size_t head = 0; head < qkv.size() / 32; ++head) {
     const float size = head % 6 < 4 ? std::array{0.0F, 1e-4F, 1.0F, 1e6F}[random() % 4] : 1;
@@ -249,7 +249,8 @@ class State : public Stateful, public ::testing::WithParamInterface<std::tuple<s
   }
 
   const std::string device = std::get<0>(GetParam());
-  Scene scene = std::get<1>(GetParam()) == "conv" ? conv(96, 4, true, true) : delta_rule({2, 4, 32, 32});
+  RecurrentScene scene =
+      std::get<1>(GetParam()) == "conv" ? conv(96, 4, true, true) : delta_rule({2, 4, 32, 32});
 };
 
 TEST_P(State, TwoSequencesMayGoOnFromASlotThatStaysIntact) {

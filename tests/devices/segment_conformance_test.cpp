@@ -11,16 +11,16 @@
 namespace triga::test {
 namespace {
 
-constexpr size_t kWidth = 256;
+constexpr size_t kHidden = 256;
 constexpr size_t kHeadDim = 64;
-constexpr size_t kVocabulary = 64;
+constexpr size_t kTableRows = 64;
 constexpr size_t kLinearsInARow = 9;
 
 // Two layers, of which one has a window; a tied head; a bias; norms over heads.
 Graph decoder(DType dtype) {
   std::mt19937 random(1);
   const auto weight = [&](size_t rows, DType format) {
-    return Weight{random_tensor(random, format, {rows, kWidth}, 1 / std::sqrt(float{kWidth}))};
+    return Weight{random_tensor(random, format, {rows, kHidden}, 1 / std::sqrt(float{kHidden}))};
   };
   Builder g;
   const auto linear = [&](std::string_view name, Value x, size_t rows, bool biased = false) {
@@ -31,27 +31,27 @@ Graph decoder(DType dtype) {
   };
   Floats frequencies(kHeadDim / 2);
   for (size_t i = 0; i < frequencies.size(); ++i) frequencies[i] = std::pow(0.6F, static_cast<float>(i));
-  const Weight table = weight(kVocabulary, DType::kF16);
+  const Weight table = weight(kTableRows, DType::kF16);
 
   const Value angles = g.rope_angles("angles", {frequencies});
   Value x = g.embed("embed", {table});
   for (const size_t window : {0, 6}) {
     const auto scope = g.scope(std::to_string(window));
-    const Value in = norm("attn_norm", x, kWidth);
-    Value q = linear("q", in, kWidth, true);
-    Value k = linear("k", in, kWidth / 2);
-    const Value v = linear("v", in, kWidth / 2);
+    const Value in = norm("attn_norm", x, kHidden);
+    Value q = linear("q", in, kHidden, true);
+    Value k = linear("k", in, kHidden / 2);
+    const Value v = linear("v", in, kHidden / 2);
     q = g.rope("q_rope", norm("q_norm", q, kHeadDim), angles, {kHeadDim});
     k = g.rope("k_rope", norm("k_norm", k, kHeadDim), angles, {kHeadDim});
     const Value mixed = g.paged_attention("attend", q, k, v, {4, 2, kHeadDim, window, 0.18F});
-    x = g.add("attn_add", x, linear("o", mixed, kWidth));
+    x = g.add("attn_add", x, linear("o", mixed, kHidden));
     if (window != 0) x = g.select_outputs("outputs", x);
-    const Value normed = norm("mlp_norm", x, kWidth);
-    const Value gate = linear("gate", normed, kWidth);
-    const Value up = linear("up", normed, kWidth);
-    x = g.add("mlp_add", x, linear("down", g.swiglu("act", gate, up), kWidth));
+    const Value normed = norm("mlp_norm", x, kHidden);
+    const Value gate = linear("gate", normed, kHidden);
+    const Value up = linear("up", normed, kHidden);
+    x = g.add("mlp_add", x, linear("down", g.swiglu("act", gate, up), kHidden));
   }
-  const Value logits = g.linear("head", norm("norm", x, kWidth), {table});
+  const Value logits = g.linear("head", norm("norm", x, kHidden), {table});
   return std::move(g).finish(logits);
 }
 
@@ -70,7 +70,7 @@ Floats converse(Rig& rig) {
   std::mt19937 random(2);
   Floats logits;
   for (TestBatch& step : steps) {
-    for (TokenId& id : step.token_ids) id = static_cast<TokenId>(random() % kVocabulary);
+    for (TokenId& id : step.token_ids) id = static_cast<TokenId>(random() % kTableRows);
     for (const BatchSequence& sequence : step.sequences) {
       if (&step != steps.data()) step.output_rows.push_back(sequence.first_row + sequence.rows - 1);
     }

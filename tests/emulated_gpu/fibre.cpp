@@ -30,7 +30,7 @@ triga_switch_stacks:
 namespace triga::gpu::emulated {
 namespace {
 
-constexpr size_t kGuardBytes = size_t{64} << 10;
+constexpr size_t kStackGuardBytes = size_t{64} << 10;
 constexpr size_t kStackBytes = size_t{256} << 10;
 
 // Stacks whose tops were whole pages apart would share a few sets of the cache.
@@ -42,14 +42,14 @@ size_t next_stagger() {
 }  // namespace
 
 Fibre::~Fibre() {
-  if (stack_ != nullptr) munmap(stack_ - kGuardBytes, kGuardBytes + kStackBytes);
+  if (stack_ != nullptr) munmap(stack_ - kStackGuardBytes, kStackGuardBytes + kStackBytes);
 }
 
 void Fibre::prepare(void (*body)()) {
   if (stack_ == nullptr) {
-    void* all = mmap(nullptr, kGuardBytes + kStackBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* all = mmap(nullptr, kStackGuardBytes + kStackBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     TRIGA_CHECK(all != MAP_FAILED);
-    stack_ = static_cast<char*>(all) + kGuardBytes;
+    stack_ = static_cast<char*>(all) + kStackGuardBytes;
     TRIGA_CHECK(mprotect(stack_, kStackBytes, PROT_READ | PROT_WRITE) == 0);
   }
 #ifdef TRIGA_ADDRESS_SANITIZER

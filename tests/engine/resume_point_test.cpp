@@ -10,7 +10,7 @@ namespace {
 using ::testing::ElementsAre;
 using Tokens = std::vector<TokenId>;
 
-constexpr TokenId kEnd = 2;
+constexpr TokenId kEndToken = 2;
 constexpr TokenId kSaid = 9;
 constexpr size_t kBlock = 10;
 const CachePlan kState{.sizes = {.blocks = 2000, .slots = 100}, .resume_points = 3};
@@ -21,7 +21,7 @@ Tokens operator+(Tokens a, const Tokens& b) {
   return a;
 }
 
-Tokens message(size_t size, TokenId word) { return Tokens(size - 1, word) + Tokens{kEnd}; }
+Tokens message(size_t size, TokenId word) { return Tokens(size - 1, word) + Tokens{kEndToken}; }
 Tokens opening() { return Tokens(5, 3); }
 
 class Chats {
@@ -31,7 +31,7 @@ class Chats {
                     .block_size_tokens = kBlock,
                     .scheduler_config = {200},
                     .max_model_len = 20'000},
-                   plan, {kEnd}) {}
+                   plan, {kEndToken}) {}
 
   const CacheLedger& ledger() const { return scheduler_.ledger(); }
 

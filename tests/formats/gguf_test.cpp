@@ -31,7 +31,7 @@ constexpr size_t kFirstEntryAt = 24;
 
 GgufFile open(std::string_view bytes) { return {storage_of(bytes), "test.gguf"}; }
 
-std::string refusal_of(ErrorKind kind, std::string_view bytes) {
+std::string gguf_refusal(ErrorKind kind, std::string_view bytes) {
   std::string message = refusal(kind, [&] { open(bytes); });
   EXPECT_THAT(message, ::testing::StartsWith("test.gguf"));
   return message;
@@ -110,41 +110,43 @@ TEST(Gguf, TellsAnAbsentKeyFromOneOfAnotherType) {
 
 TEST(Gguf, ReadsVersionsTwoAndThreeOnly) {
   EXPECT_EQ(open(patched(sample(), kVersionAt, 2U)).tensor_count(), 2U);
-  EXPECT_THAT(refusal_of(kUnsupported, patched(sample(), kVersionAt, 1U)), HasSubstr("version 1"));
-  EXPECT_THAT(refusal_of(kUnsupported, patched(sample(), kVersionAt, 4U)), HasSubstr("version 4"));
-  EXPECT_THAT(refusal_of(kUnsupported, patched(sample(), kVersionAt, 3U << 24)), HasSubstr("big-endian"));
+  EXPECT_THAT(gguf_refusal(kUnsupported, patched(sample(), kVersionAt, 1U)), HasSubstr("version 1"));
+  EXPECT_THAT(gguf_refusal(kUnsupported, patched(sample(), kVersionAt, 4U)), HasSubstr("version 4"));
+  EXPECT_THAT(gguf_refusal(kUnsupported, patched(sample(), kVersionAt, 3U << 24)), HasSubstr("big-endian"));
 }
 
 TEST(Gguf, NamesWhatAFileIsInstead) {
-  EXPECT_THAT(refusal_of(kInvalidFile, ""), HasSubstr("is empty"));
-  EXPECT_THAT(refusal_of(kInvalidFile, "Entry not found"), HasSubstr("starts with \"Entr\""));
-  EXPECT_THAT(refusal_of(kInvalidFile, "<html lang=en>"), HasSubstr("HTML page"));
-  EXPECT_THAT(refusal_of(kUnsupported, "tjgg...."), HasSubstr("GGML format"));
+  EXPECT_THAT(gguf_refusal(kInvalidFile, ""), HasSubstr("is empty"));
+  EXPECT_THAT(gguf_refusal(kInvalidFile, "Entry not found"), HasSubstr("starts with \"Entr\""));
+  EXPECT_THAT(gguf_refusal(kInvalidFile, "<html lang=en>"), HasSubstr("HTML page"));
+  EXPECT_THAT(gguf_refusal(kUnsupported, "tjgg...."), HasSubstr("GGML format"));
   EXPECT_EQ(
-      refusal_of(kInvalidFile, "version https://git-lfs.github.com/spec/v1\n"),
+      gguf_refusal(kInvalidFile, "version https://git-lfs.github.com/spec/v1\n"),
       "test.gguf is a Git LFS pointer (43 bytes), not the weights. Run \"git lfs pull\" in that folder.");
 }
 
 TEST(Gguf, RefusesAFileCutOffAnywhere) {
   const std::string bytes = sample();
   for (size_t size = kVersionAt; size < bytes.size(); ++size) {
-    EXPECT_THAT(refusal_of(kInvalidFile, bytes.substr(0, size)), HasSubstr("cut off")) << size;
+    EXPECT_THAT(gguf_refusal(kInvalidFile, bytes.substr(0, size)), HasSubstr("cut off")) << size;
   }
 }
 
 TEST(Gguf, RefusesCountsBeforeTakingMemory) {
   constexpr uint64_t kHuge = uint64_t{1} << 60;
   for (const size_t at : {kTensorCountAt, kKeyCountAt}) {
-    EXPECT_THAT(refusal_of(kLimitExceeded, patched(sample(), at, kHuge)), HasSubstr(std::to_string(kHuge)));
-    EXPECT_THAT(refusal_of(kInvalidFile, patched(sample(), at, uint64_t{60'000})), HasSubstr("claims 60000"));
+    EXPECT_THAT(gguf_refusal(kLimitExceeded, patched(sample(), at, kHuge)), HasSubstr(std::to_string(kHuge)));
+    EXPECT_THAT(gguf_refusal(kInvalidFile, patched(sample(), at, uint64_t{60'000})),
+                HasSubstr("claims 60000"));
   }
-  EXPECT_THAT(refusal_of(kInvalidFile, patched(sample(), kFirstEntryAt, ~uint64_t{0})), HasSubstr("cut off"));
+  EXPECT_THAT(gguf_refusal(kInvalidFile, patched(sample(), kFirstEntryAt, ~uint64_t{0})),
+              HasSubstr("cut off"));
 
   const std::string array = GgufWriter().set("list", std::vector<double>{}).bytes();
-  EXPECT_THAT(refusal_of(kLimitExceeded, patched(array, array.size() - 8, kHuge << 1)),
+  EXPECT_THAT(gguf_refusal(kLimitExceeded, patched(array, array.size() - 8, kHuge << 1)),
               HasSubstr("\"list\""));
   const std::string deep = GgufWriter().add("t", kF32, Shape(kMaxTensorRank + 1, 1), "1234").bytes();
-  EXPECT_THAT(refusal_of(kLimitExceeded, deep), HasSubstr("9 axes"));
+  EXPECT_THAT(gguf_refusal(kLimitExceeded, deep), HasSubstr("9 axes"));
 }
 
 TEST(Gguf, RefusesAHeaderPastTheLimit) {
@@ -160,21 +162,21 @@ TEST(Gguf, RefusesBadMetadata) {
     return GgufWriter().set_encoded("key", value).bytes();
   };
   const std::string array = GgufWriter::encode(GgufType::kArray);
-  EXPECT_THAT(refusal_of(kInvalidFile, with_value(GgufWriter::encode(13U))), HasSubstr("value type 13"));
-  EXPECT_THAT(refusal_of(kUnsupported, with_value(array + array + std::string(8, '\0'))),
+  EXPECT_THAT(gguf_refusal(kInvalidFile, with_value(GgufWriter::encode(13U))), HasSubstr("value type 13"));
+  EXPECT_THAT(gguf_refusal(kUnsupported, with_value(array + array + std::string(8, '\0'))),
               HasSubstr("array of arrays"));
 
   std::string twice = GgufWriter().set("key1", 1).set("key2", 2).bytes();
-  EXPECT_THAT(refusal_of(kInvalidFile, twice.replace(twice.find("key2"), 4, "key1")), HasSubstr("twice"));
+  EXPECT_THAT(gguf_refusal(kInvalidFile, twice.replace(twice.find("key2"), 4, "key1")), HasSubstr("twice"));
   for (const int alignment : {0, -32, 24, 1 << 30}) {
-    EXPECT_THAT(refusal_of(kInvalidFile, GgufWriter().set("general.alignment", alignment).bytes()),
+    EXPECT_THAT(gguf_refusal(kInvalidFile, GgufWriter().set("general.alignment", alignment).bytes()),
                 HasSubstr("general.alignment is " + std::to_string(alignment)));
   }
 }
 
 TEST(Gguf, RefusesBadTensors) {
   const auto with_shape = [](uint32_t type, const Shape& shape) {
-    return refusal_of(kInvalidFile, GgufWriter().add("t", type, shape, std::string(64, 'x')).bytes());
+    return gguf_refusal(kInvalidFile, GgufWriter().add("t", type, shape, std::string(64, 'x')).bytes());
   };
   constexpr size_t kRoot = size_t{1} << 32;
   EXPECT_THAT(with_shape(kF32, {kRoot, kRoot}), HasSubstr("overflows"));
@@ -183,13 +185,14 @@ TEST(Gguf, RefusesBadTensors) {
 
   const auto with_offset = [](uint64_t offset) {
     const size_t at = sample().find("second") + 6 + 4 + 8 + 4;  // past the name, rank, shape and type
-    return refusal_of(kInvalidFile, patched(sample(), at, offset));
+    return gguf_refusal(kInvalidFile, patched(sample(), at, offset));
   };
   EXPECT_THAT(with_offset(0), HasSubstr("overlap"));
   EXPECT_THAT(with_offset(24), HasSubstr("not a multiple of the alignment"));
   EXPECT_THAT(with_offset(~uint64_t{31}), HasSubstr("cut off"));
-  EXPECT_THAT(refusal_of(kInvalidFile, GgufWriter().add("t", kF32, {0}, "").add("t", kF32, {0}, "").bytes()),
-              HasSubstr("twice"));
+  EXPECT_THAT(
+      gguf_refusal(kInvalidFile, GgufWriter().add("t", kF32, {0}, "").add("t", kF32, {0}, "").bytes()),
+      HasSubstr("twice"));
 }
 
 TEST(Gguf, GivesMetadataWhateverTheTensorTypes) {

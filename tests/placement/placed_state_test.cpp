@@ -18,10 +18,10 @@ constexpr size_t kBlockTokens = 4;
 constexpr size_t kMostRows = 8;
 constexpr size_t kRing = 5;  // blocks that hold a window and a step
 
-size_t pick(size_t least, size_t most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+size_t between(size_t least, size_t most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
 
 // Three layers, each a short convolution and then, if it has `windows`, attention.
-Graph make_hybrid(const std::vector<size_t>& windows) {
+Graph stateful_graph(const std::vector<size_t>& windows) {
   std::mt19937 random(1);
   const Weight table{random_tensor(random, DType::kQ8_0, {kVocabulary, kHidden}, 0.1F)};
   Builder g;
@@ -79,18 +79,20 @@ class Feeder {
 // Nodes are refused, or find no memory after others have run, at some numbers of rows.
 RC_GTEST_PROP(PlacedState, AnyPlacementGivesTheCpusBits, ()) {
   const Graph graph =
-      make_hybrid(pick(0, 3) == 0 ? std::vector<size_t>() : std::vector<size_t>{kWindow, 0, 3});
-  Board board(pick(1, 2));
+      stateful_graph(between(0, 3) == 0 ? std::vector<size_t>() : std::vector<size_t>{kWindow, 0, 3});
+  Board board(between(1, 2));
   board.placement.kv_format.block_tokens = kBlockTokens;
   board.placement.min_offload_rows = *rc::gen::element<size_t>(0, 0, 4);
   for (size_t i = 0; i + 1 < board.placement.devices.size(); ++i) {
     std::map<std::string, size_t> refused_rows;
-    for (const Node& node : graph.nodes) refused_rows[node.name] = pick(0, 1) == 0 ? pick(1, 3) : 0;
+    for (const Node& node : graph.nodes) refused_rows[node.name] = between(0, 1) == 0 ? between(1, 3) : 0;
     board.npu(i).refuses = [refused_rows](const Node& node, const NodeUse& use) {
       return refused_rows.at(node.name) == use.rows;
     };
-    board.npu(i).fits = [name = graph.nodes[pick(0, graph.nodes.size() - 1)].name, short_at = pick(1, 6)](
-                            const Node& node, size_t rows) { return node.name != name || rows != short_at; };
+    board.npu(i).fits = [name = graph.nodes[between(0, graph.nodes.size() - 1)].name,
+                         short_at = between(1, 6)](const Node& node, size_t rows) {
+      return node.name != name || rows != short_at;
+    };
   }
 
   Feeder placed(graph, board.placement, /*slides=*/true);
@@ -99,18 +101,18 @@ RC_GTEST_PROP(PlacedState, AnyPlacementGivesTheCpusBits, ()) {
   Feeder alone(graph, cpu.placement, /*slides=*/false);
   uint32_t slot = 0;
   for (int step = 0; step < 16; ++step) {
-    if (pick(0, 9) == 0) {
+    if (between(0, 9) == 0) {
       placed.start_again();
       alone.start_again();
     }
-    if (pick(0, 2) == 0) slot = static_cast<uint32_t>(pick(0, 2));
-    const size_t rows = pick(0, 1) == 0 ? 1 : pick(1, kMostRows);
+    if (between(0, 2) == 0) slot = static_cast<uint32_t>(between(0, 2));
+    const size_t rows = between(0, 1) == 0 ? 1 : between(1, kMostRows);
     RC_ASSERT(placed.feed(rows, slot) == alone.feed(rows));
   }
 }
 
 TEST(PlacedState, AStepThatHasWrittenOverItsStateIsNotRunAgain) {
-  const Graph graph = make_hybrid({});
+  const Graph graph = stateful_graph({});
   Board board(1);
   board.placement.op_filter = "layers\\.0\\.conv";
   board.npu().fits = [](const Node& node, size_t rows) { return node.name != "layers.2.conv" || rows != 5; };
@@ -127,7 +129,7 @@ TEST(PlacedState, AStepThatHasWrittenOverItsStateIsNotRunAgain) {
 TEST(PlacedState, EachDeviceIsChargedForWhatItHolds) {
   Board board(1);
   board.placement.op_filter = "layers\\.0\\..*";
-  PlacedGraph placed(make_hybrid({kWindow, 0, kWindow}), board.placement);
+  PlacedGraph placed(stateful_graph({kWindow, 0, kWindow}), board.placement);
   const std::vector<KvRoom> rooms = kv_rooms(placed, {DType::kF32, kBlockTokens});
   constexpr size_t kBlock = kBlockTokens * 2 * kHidden * sizeof(float);
   constexpr size_t kSlot = 2 * kHidden * sizeof(float);

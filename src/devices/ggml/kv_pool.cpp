@@ -13,7 +13,7 @@
 namespace triga::bridge {
 namespace {
 
-std::atomic<uint64_t> pools_made = 0;
+std::atomic<uint64_t> kv_pools_made = 0;
 
 // Calls visit(slots before it in the range, its first slot in the pool, its size) for each stretch of the
 // pool.
@@ -54,7 +54,7 @@ KvTensors new_kv_tensors(ggml_context* context, const op::PagedAttention& part, 
 KvPool::KvPool(Accelerator& device, std::span<const op::PagedAttention> parts, KvFormat format, size_t blocks)
     : device_(device),
       format_(format),
-      serial_(++pools_made),
+      serial_(++kv_pools_made),
       allocation_(device, ggml_backend_dev_buffer_type(device.handle()), 2 * parts.size()) {
   if (blocks > std::numeric_limits<int32_t>::max() / format.block_tokens)
     device.fail_to_allocate(fmt::format("a KV cache of {} blocks", blocks));

@@ -7,7 +7,7 @@
 namespace triga::bridge {
 namespace {
 
-std::atomic<uint64_t> pools_made = 0;
+std::atomic<uint64_t> state_pools_made = 0;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ ggml_tensor* new_state_tensor(ggml_context* context, const StatePart& part, size
 
 StatePool::StatePool(Accelerator& device, std::span<const StatePart> parts, size_t slots)
     : device_(device),
-      serial_(++pools_made),
+      serial_(++state_pools_made),
       allocation_(device, ggml_backend_dev_buffer_type(device.handle()), parts.size()) {
   if (slots >= std::numeric_limits<int32_t>::max()) device.fail_to_allocate(fmt::format("{} states", slots));
   for (const StatePart& part : parts) {

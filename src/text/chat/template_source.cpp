@@ -26,7 +26,7 @@ std::optional<std::string> read_if_present(const fs::path& path, size_t max_byte
 }
 
 // An absent file reads as an empty object.
-Json read_object(const fs::path& path) {
+Json read_object_file(const fs::path& path) {
   const std::optional<std::string> content = read_if_present(path, kMaxJsonBytes);
   Json json = content ? parse_json(*content, path.string()) : Json::object();
   if (!json.is_object()) {
@@ -63,7 +63,7 @@ TemplateSources read_named_templates(const Json& list, const fs::path& path) {
 }
 
 TemplateSources read_inline_templates(const fs::path& path) {
-  const Json config = read_object(path);
+  const Json config = read_object_file(path);
   const Json* value = find_member(config, "chat_template");
   if (value == nullptr) return {};
   if (value->is_array()) return read_named_templates(*value, path);
@@ -134,12 +134,12 @@ TemplateSources find_templates(const GgufFile& file) {
 SpecialTokens find_special_tokens(const fs::path& folder) {
   SpecialTokens tokens;
   const fs::path config_path = folder / "tokenizer_config.json";
-  const Json config = read_object(config_path);
+  const Json config = read_object_file(config_path);
   read_special_tokens(config, config_path, tokens);
   // To transformers, a config that lists its added tokens is new enough to need no other file.
   if (!config.contains("added_tokens_decoder")) {
     const fs::path map_path = folder / "special_tokens_map.json";
-    read_special_tokens(read_object(map_path), map_path, tokens);
+    read_special_tokens(read_object_file(map_path), map_path, tokens);
   }
   return tokens;
 }

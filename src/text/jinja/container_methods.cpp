@@ -35,13 +35,13 @@ Value copy(const Value& container, const Arguments& arguments) {
   return container;
 }
 
-Value count(const Value& sequence, const Arguments& arguments) {
+Value count_equal(const Value& sequence, const Arguments& arguments) {
   const Value& wanted = *arguments.by_position<1>(1)[0];
   return Value::integer(
       std::ranges::count_if(sequence.items(), [&](const Value& item) { return equal(item, wanted); }));
 }
 
-Value index(const Value& sequence, const Arguments& arguments) {
+Value index_of_item(const Value& sequence, const Arguments& arguments) {
   const auto [wanted, start, stop] = arguments.by_position<3>(1);
   if (start.given()) unsupported("index() with bounds on a list");
   for (size_t i = 0; i < sequence.items().size(); ++i) {
@@ -54,8 +54,8 @@ constexpr Builtin kDictMethods[] = {
     {"get", get},   {"items", view<Kind::kDictItems>},   {"keys", view<Kind::kDictKeys>},
     {"copy", copy}, {"values", view<Kind::kDictValues>}, {"fromkeys", nullptr},
 };
-constexpr Builtin kListMethods[] = {{"count", count}, {"index", index}, {"copy", copy}};
-constexpr Builtin kTupleMethods[] = {{"count", count}, {"index", index}};
+constexpr Builtin kListMethods[] = {{"count", count_equal}, {"index", index_of_item}, {"copy", copy}};
+constexpr Builtin kTupleMethods[] = {{"count", count_equal}, {"index", index_of_item}};
 
 // The sandbox hides these, and they hide a dict's items of the same names.
 constexpr std::string_view kDictMutators[] = {"clear", "pop", "popitem", "setdefault", "update"};

@@ -7,7 +7,7 @@
 
 namespace triga::jinja {
 
-using Kind = Expression::Kind;
+using Form = Expression::Kind;
 
 Expression ExpressionParser::parse_bare_tuple(bool with_conditional) {
   std::vector<Expression> items;
@@ -16,7 +16,7 @@ Expression ExpressionParser::parse_bare_tuple(bool with_conditional) {
     items.push_back(with_conditional ? parse_expression() : parse_or());
     if (items.size() == 1 && !sees(",")) return std::move(items[0]);
   } while (accept(","));
-  return node(Kind::kTuple, std::move(items));
+  return node(Form::kTuple, std::move(items));
 }
 
 Expression ExpressionParser::parse_expression() {
@@ -26,27 +26,27 @@ Expression ExpressionParser::parse_expression() {
     Expression condition = parse_or();
     Expression otherwise = accept("else") ? parse_expression() : constant(Value());
     result =
-        node(Kind::kConditional, operands_of(std::move(condition), std::move(result), std::move(otherwise)));
+        node(Form::kConditional, operands_of(std::move(condition), std::move(result), std::move(otherwise)));
   }
   return result;
 }
 
 Expression ExpressionParser::parse_or() {
   Expression left = parse_and();
-  while (accept("or")) left = node(Kind::kOr, operands_of(std::move(left), parse_and()));
+  while (accept("or")) left = node(Form::kOr, operands_of(std::move(left), parse_and()));
   return left;
 }
 
 Expression ExpressionParser::parse_and() {
   Expression left = parse_not();
-  while (accept("and")) left = node(Kind::kAnd, operands_of(std::move(left), parse_not()));
+  while (accept("and")) left = node(Form::kAnd, operands_of(std::move(left), parse_not()));
   return left;
 }
 
 Expression ExpressionParser::parse_not() {
   if (!accept("not")) return parse_comparisons();
   const Nesting nesting(*this);
-  return node(Kind::kNot, operands_of(parse_not()));
+  return node(Form::kNot, operands_of(parse_not()));
 }
 
 Expression ExpressionParser::parse_comparisons() {
@@ -61,10 +61,10 @@ Expression ExpressionParser::parse_comparisons() {
     const auto* symbol =
         std::ranges::find_if(kSymbols, [&](const auto& entry) { return accept(entry.first); });
     if (symbol == std::end(kSymbols)) break;
-    chain.push_back(node(Kind::kComparand, operands_of(parse_sum())));
+    chain.push_back(node(Form::kComparand, operands_of(parse_sum())));
     chain.back().comparison = negated ? Comparison::kNotIn : symbol->second;
   }
-  return chain.size() == 1 ? std::move(chain[0]) : node(Kind::kComparisons, std::move(chain));
+  return chain.size() == 1 ? std::move(chain[0]) : node(Form::kComparisons, std::move(chain));
 }
 
 Expression ExpressionParser::parse_arithmetic(std::span<const OperatorSymbol> symbols,
@@ -73,7 +73,7 @@ Expression ExpressionParser::parse_arithmetic(std::span<const OperatorSymbol> sy
   while (true) {
     const auto symbol = std::ranges::find_if(symbols, [&](const auto& entry) { return accept(entry.first); });
     if (symbol == symbols.end()) return left;
-    left = node(Kind::kArithmetic, operands_of(std::move(left), (this->*parse_operand)()));
+    left = node(Form::kArithmetic, operands_of(std::move(left), (this->*parse_operand)()));
     left.op = symbol->second;
   }
 }
@@ -86,7 +86,7 @@ Expression ExpressionParser::parse_sum() {
 Expression ExpressionParser::parse_concatenation() {
   std::vector<Expression> pieces = operands_of(parse_product());
   while (accept("~")) pieces.push_back(parse_product());
-  return pieces.size() == 1 ? std::move(pieces[0]) : node(Kind::kConcatenation, std::move(pieces));
+  return pieces.size() == 1 ? std::move(pieces[0]) : node(Form::kConcatenation, std::move(pieces));
 }
 
 Expression ExpressionParser::parse_product() {
@@ -122,7 +122,7 @@ Expression ExpressionParser::parse_filter(Expression subject) {
   const Value name = Value::string(expect_name());
   std::vector<Expression> operands = operands_of(std::move(subject));
   if (sees("(")) parse_arguments(operands);
-  return node(Kind::kFilter, std::move(operands), name);
+  return node(Form::kFilter, std::move(operands), name);
 }
 
 Expression ExpressionParser::parse_test(Expression subject) {
@@ -136,14 +136,14 @@ Expression ExpressionParser::parse_test(Expression subject) {
     if (sees("is")) reject("one test cannot follow another");
     operands.push_back(parse_postfix(parse_primary()));
   }
-  Expression test = node(Kind::kTest, std::move(operands), name);
-  return negated ? node(Kind::kNot, operands_of(std::move(test))) : std::move(test);
+  Expression test = node(Form::kTest, std::move(operands), name);
+  return negated ? node(Form::kNot, operands_of(std::move(test))) : std::move(test);
 }
 
 Expression ExpressionParser::parse_signed() {
   if (!sees("-") && !sees("+")) return parse_postfix(parse_primary());
   const Nesting nesting(*this);
-  const Kind kind = next().text == "-" ? Kind::kNegate : Kind::kPositive;
+  const Form kind = next().text == "-" ? Form::kNegate : Form::kPositive;
   return node(kind, operands_of(parse_signed()));
 }
 
@@ -151,8 +151,8 @@ Expression ExpressionParser::parse_postfix(Expression owner) {
   while (true) {
     if (accept(".")) {
       owner = peek().kind == Token::Kind::kInteger
-                  ? node(Kind::kItem, operands_of(std::move(owner), parse_literal()))
-                  : node(Kind::kAttribute, operands_of(std::move(owner)), Value::string(expect_name()));
+                  ? node(Form::kItem, operands_of(std::move(owner), parse_literal()))
+                  : node(Form::kAttribute, operands_of(std::move(owner)), Value::string(expect_name()));
     } else if (accept("[")) {
       owner = parse_subscript(std::move(owner));
     } else if (sees("(")) {
@@ -175,13 +175,13 @@ Expression ExpressionParser::parse_subscript(Expression owner) {
     operands.push_back(accept(":") ? parse_bound() : constant(Value::none()));
   }
   expect("]");
-  return node(is_slice ? Kind::kSlice : Kind::kItem, std::move(operands));
+  return node(is_slice ? Form::kSlice : Form::kItem, std::move(operands));
 }
 
 Expression ExpressionParser::parse_call(Expression callee) {
   std::vector<Expression> operands = operands_of(std::move(callee));
   parse_arguments(operands);
-  return node(Kind::kCall, std::move(operands));
+  return node(Form::kCall, std::move(operands));
 }
 
 void ExpressionParser::parse_arguments(std::vector<Expression>& operands) {
@@ -192,26 +192,26 @@ void ExpressionParser::parse_arguments(std::vector<Expression>& operands) {
     if (is_named) {
       const Value name = Value::string(expect_name());
       expect("=");
-      operands.push_back(node(Kind::kNamedArgument, operands_of(parse_expression()), name));
+      operands.push_back(node(Form::kNamedArgument, operands_of(parse_expression()), name));
     } else if (sees("*") || sees("**")) {
-      const Kind kind = next().text == "*" ? Kind::kSpreadItems : Kind::kSpreadEntries;
+      const Form kind = next().text == "*" ? Form::kSpreadItems : Form::kSpreadEntries;
       operands.push_back(node(kind, operands_of(parse_expression())));
     } else if (only_named) {
       reject("an argument without a name follows one with a name or a star");
     } else {
       operands.push_back(parse_expression());
     }
-    only_named = only_named || operands.back().kind >= Kind::kNamedArgument;
+    only_named = only_named || operands.back().kind >= Form::kNamedArgument;
     if (!accept(",")) break;
   }
   expect(")");
 }
 
 Expression ExpressionParser::parse_primary() {
-  if (accept("[")) return parse_items(Kind::kList, "]");
-  if (accept("{")) return parse_items(Kind::kDict, "}");
+  if (accept("[")) return parse_items(Form::kList, "]");
+  if (accept("{")) return parse_items(Form::kDict, "}");
   if (accept("(")) {
-    Expression inner = sees(")") ? node(Kind::kTuple, {}) : parse_bare_tuple();
+    Expression inner = sees(")") ? node(Form::kTuple, {}) : parse_bare_tuple();
     expect(")");
     return inner;
   }
@@ -237,11 +237,11 @@ Expression ExpressionParser::parse_literal() {
   reject_token("an expression");
 }
 
-Expression ExpressionParser::parse_items(Kind kind, std::string_view closer) {
+Expression ExpressionParser::parse_items(Form kind, std::string_view closer) {
   std::vector<Expression> items;
   while (!sees(closer)) {
     items.push_back(parse_expression());
-    if (kind == Kind::kDict) {
+    if (kind == Form::kDict) {
       expect(":");
       items.push_back(parse_expression());
     }
@@ -256,10 +256,10 @@ Expression ExpressionParser::constant(Value value) const {
 }
 
 Expression ExpressionParser::variable(std::string_view name) const {
-  return node(Kind::kName, {}, Value::string(name));
+  return node(Form::kName, {}, Value::string(name));
 }
 
-Expression ExpressionParser::node(Kind kind, std::vector<Expression> operands, Value name) const {
+Expression ExpressionParser::node(Form kind, std::vector<Expression> operands, Value name) const {
   uint32_t height = 1;
   for (const Expression& operand : operands) height = std::max(height, operand.height + 1);
   if (height > kMaxExpressionHeight) {

@@ -7,7 +7,7 @@
 
 namespace triga::jinja {
 
-using Kind = Expression::Kind;
+using Form = Expression::Kind;
 
 Value& Frame::at(Slot slot) {
   Frame* frame = this;
@@ -21,9 +21,9 @@ void Frame::enter(const Scope& scope) {
 }
 
 void Frame::assign(const Target& target, const Value& value) {
-  if (target.kind == Kind::kName) {
+  if (target.kind == Form::kName) {
     at(target.slot) = value;
-  } else if (target.kind == Kind::kAttribute) {
+  } else if (target.kind == Form::kAttribute) {
     const Value owner = evaluate(target.operands[0]);
     auto* holder = owner.as_object<Namespace>();
     if (holder == nullptr) owner.reject_type("a namespace to assign to");
@@ -49,40 +49,40 @@ Value Frame::evaluate(const Expression& expression) {
 Value Frame::compute(const Expression& expression) {
   const std::vector<Expression>& operands = expression.operands;
   switch (expression.kind) {
-    case Kind::kConstant: return expression.value;
-    case Kind::kName: return at(expression.slot).or_named(expression.value);
-    case Kind::kList: return Value::list(evaluate_operands(expression));
-    case Kind::kTuple: return Value::tuple(evaluate_operands(expression));
-    case Kind::kDict: return compute_dict(expression);
-    case Kind::kAttribute: return get_attribute(evaluate(operands[0]), expression.value);
-    case Kind::kSlice: return compute_slice(expression);
-    case Kind::kNot: return Value::boolean(!evaluate(operands[0]).truthy());
-    case Kind::kNegate: return negate(evaluate(operands[0]));
-    case Kind::kPositive: return positive(evaluate(operands[0]));
-    case Kind::kItem:
-    case Kind::kArithmetic:
-    case Kind::kAnd:
-    case Kind::kOr: return compute_binary(expression);
-    case Kind::kConcatenation: return compute_concatenation(expression);
-    case Kind::kConditional: return evaluate(operands[evaluate(operands[0]).truthy() ? 1 : 2]);
-    case Kind::kComparisons: return compute_comparisons(expression);
-    case Kind::kCall:
-    case Kind::kFilter:
-    case Kind::kTest: return compute_call(expression);
-    case Kind::kComparand:
-    case Kind::kNamedArgument:
-    case Kind::kSpreadItems:
-    case Kind::kSpreadEntries: break;
+    case Form::kConstant: return expression.value;
+    case Form::kName: return at(expression.slot).or_named(expression.value);
+    case Form::kList: return Value::list(evaluate_operands(expression));
+    case Form::kTuple: return Value::tuple(evaluate_operands(expression));
+    case Form::kDict: return compute_dict(expression);
+    case Form::kAttribute: return get_attribute(evaluate(operands[0]), expression.value);
+    case Form::kSlice: return compute_slice(expression);
+    case Form::kNot: return Value::boolean(!evaluate(operands[0]).truthy());
+    case Form::kNegate: return negate(evaluate(operands[0]));
+    case Form::kPositive: return positive(evaluate(operands[0]));
+    case Form::kItem:
+    case Form::kArithmetic:
+    case Form::kAnd:
+    case Form::kOr: return compute_binary(expression);
+    case Form::kConcatenation: return compute_concatenation(expression);
+    case Form::kConditional: return evaluate(operands[evaluate(operands[0]).truthy() ? 1 : 2]);
+    case Form::kComparisons: return compute_comparisons(expression);
+    case Form::kCall:
+    case Form::kFilter:
+    case Form::kTest: return compute_call(expression);
+    case Form::kComparand:
+    case Form::kNamedArgument:
+    case Form::kSpreadItems:
+    case Form::kSpreadEntries: break;
   }
   return evaluate(operands[0]);
 }
 
 Value Frame::compute_binary(const Expression& expression) {
   Value left = evaluate(expression.operands[0]);
-  if (expression.kind == (left.truthy() ? Kind::kOr : Kind::kAnd)) return left;
+  if (expression.kind == (left.truthy() ? Form::kOr : Form::kAnd)) return left;
   Value right = evaluate(expression.operands[1]);
-  if (expression.kind == Kind::kItem) return get_item(left, right);
-  if (expression.kind == Kind::kArithmetic) return apply(expression.op, left, right);
+  if (expression.kind == Form::kItem) return get_item(left, right);
+  if (expression.kind == Form::kArithmetic) return apply(expression.op, left, right);
   return right;
 }
 
@@ -117,10 +117,10 @@ Value Frame::compute_dict(const Expression& expression) {
 Value Frame::compute_call(const Expression& expression) {
   const Value first = evaluate(expression.operands[0]);
   const Arguments arguments = evaluate_arguments(expression);
-  if (expression.kind == Kind::kCall) return call(first, arguments);
+  if (expression.kind == Form::kCall) return call(first, arguments);
   if (expression.builtin != nullptr) return (*expression.builtin)(first, arguments);
   const std::string_view name = expression.value.view();
-  return (expression.kind == Kind::kFilter ? filter_named(name) : test_named(name))(first, arguments);
+  return (expression.kind == Form::kFilter ? filter_named(name) : test_named(name))(first, arguments);
 }
 
 Values Frame::evaluate_operands(const Expression& expression) {
@@ -134,11 +134,11 @@ Arguments Frame::evaluate_arguments(const Expression& call) {
   Arguments arguments;
   for (const Expression& operand : std::span(call.operands).subspan(1)) {
     const Value value = evaluate(operand);
-    if (operand.kind == Kind::kNamedArgument) {
+    if (operand.kind == Form::kNamedArgument) {
       arguments.add_keyword(operand.value, value);
-    } else if (operand.kind == Kind::kSpreadEntries) {
+    } else if (operand.kind == Form::kSpreadEntries) {
       for (const auto& [name, entry] : value.entries()) arguments.add_keyword(name, entry);
-    } else if (operand.kind == Kind::kSpreadItems) {
+    } else if (operand.kind == Form::kSpreadItems) {
       for (const Value& item : collect(value)) arguments.positional.push_back(item);
     } else {
       arguments.positional.push_back(value);

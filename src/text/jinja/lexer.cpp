@@ -10,8 +10,6 @@
 namespace triga::jinja {
 namespace {
 
-using Kind = Token::Kind;
-
 constexpr std::string_view kDigits = "0123456789";
 
 bool has_one_of(std::string_view text, size_t at, std::string_view choices) {
@@ -101,8 +99,8 @@ class Lexer {
       read_text_before_tag(opener);
       read_tag();
     }
-    read(Kind::kText, rest_.size());
-    read(Kind::kEnd, 0);
+    read(Token::Kind::kText, rest_.size());
+    read(Token::Kind::kEnd, 0);
     return std::move(tokens_);
   }
 
@@ -112,8 +110,8 @@ class Lexer {
     rest_ = rest;
   }
 
-  void read(Kind kind, size_t size) {
-    if (size > 0 || kind == Kind::kEnd) tokens_.push_back({kind, line_, rest_.substr(0, size)});
+  void read(Token::Kind kind, size_t size) {
+    if (size > 0 || kind == Token::Kind::kEnd) tokens_.push_back({kind, line_, rest_.substr(0, size)});
     skip_to(rest_.substr(size));
   }
 
@@ -130,7 +128,7 @@ class Lexer {
       if (starts_line && without_leading_space(kept.substr(line_start)).empty())
         kept = kept.substr(0, line_start);
     }
-    read(Kind::kText, kept.size());
+    read(Token::Kind::kText, kept.size());
     skip_to(tag);
   }
 
@@ -143,7 +141,7 @@ class Lexer {
     const std::string_view opener = rest_.substr(0, 2);
     skip_to(rest_.substr(has_one_of(rest_, 2, "+-") ? 3 : 2));
     if (opener == "{#") return skip_comment();
-    tokens_.push_back({Kind::kSymbol, line_, opener});
+    tokens_.push_back({Token::Kind::kSymbol, line_, opener});
     read_code(opener == "{{" ? "}}" : "%}");
   }
 
@@ -170,7 +168,7 @@ class Lexer {
     ptrdiff_t open_brackets = 0;
     for (skip_to(without_leading_space(rest_)); !rest_.empty(); skip_to(without_leading_space(rest_))) {
       if (const auto rest = open_brackets <= 0 ? after_closer(rest_, closer) : std::nullopt) {
-        tokens_.push_back({Kind::kSymbol, line_, closer});
+        tokens_.push_back({Token::Kind::kSymbol, line_, closer});
         return skip_to(*rest);
       }
       if (has_one_of(rest_, 0, "([{")) ++open_brackets;
@@ -181,11 +179,11 @@ class Lexer {
 
   void read_code_token() {
     // In rows.0.1 the numbers are subscripts.
-    if (const size_t size = follows('.') ? 0 : match_float(rest_)) return read(Kind::kFloat, size);
-    if (const size_t size = match_integer(rest_)) return read(Kind::kInteger, size);
-    if (const size_t size = match_name(rest_)) return read(Kind::kName, size);
-    if (const size_t size = match_string(rest_)) return read(Kind::kString, size);
-    if (const size_t size = match_symbol(rest_)) return read(Kind::kSymbol, size);
+    if (const size_t size = follows('.') ? 0 : match_float(rest_)) return read(Token::Kind::kFloat, size);
+    if (const size_t size = match_integer(rest_)) return read(Token::Kind::kInteger, size);
+    if (const size_t size = match_name(rest_)) return read(Token::Kind::kName, size);
+    if (const size_t size = match_string(rest_)) return read(Token::Kind::kString, size);
+    if (const size_t size = match_symbol(rest_)) return read(Token::Kind::kSymbol, size);
     reject("unexpected character {}", quote(rest_.substr(0, decode_utf8(rest_).size)));
   }
 

@@ -11,7 +11,7 @@
 namespace triga::jinja {
 namespace {
 
-using Kind = Expression::Kind;
+using Form = Expression::Kind;
 using Action = decltype(Statement::action);
 
 class Parser : ExpressionParser {
@@ -106,13 +106,13 @@ class Parser : ExpressionParser {
         Expression owner = variable(expect_name());
         expect(".");
         targets.push_back(
-            node(Kind::kAttribute, operands_of(std::move(owner)), Value::string(expect_name())));
+            node(Form::kAttribute, operands_of(std::move(owner)), Value::string(expect_name())));
       } else {
         targets.push_back(parse_variable());
       }
       if (targets.size() == 1 && !sees(",")) return std::move(targets[0]);
     } while (accept(","));
-    return node(Kind::kTuple, std::move(targets));
+    return node(Form::kTuple, std::move(targets));
   }
 
   If parse_if() {
@@ -219,7 +219,7 @@ class Parser : ExpressionParser {
     CallBlock result{.caller = {.name = Value::string("caller")}};
     if (sees("(")) parse_signature(result.caller);
     result.call = parse_expression();
-    if (result.call.kind != Kind::kCall) reject("a call block needs a call");
+    if (result.call.kind != Form::kCall) reject("a call block needs a call");
     parse_macro_body(result.caller, "endcall");
     return result;
   }

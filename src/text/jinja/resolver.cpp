@@ -9,7 +9,7 @@
 namespace triga::jinja {
 namespace {
 
-using Kind = Expression::Kind;
+using Form = Expression::Kind;
 
 // Hands out the slots of one frame.
 struct FrameLayout {
@@ -73,19 +73,19 @@ class ScopeResolver {
   }
 
   void add_parameter(Target& target) {
-    if (target.kind == Kind::kName) target.slot = add_local(target.value, std::nullopt);
+    if (target.kind == Form::kName) target.slot = add_local(target.value, std::nullopt);
     for (Target& part : target.operands) add_parameter(part);
   }
 
   void read(Expression& expression) {
-    if (expression.kind == Kind::kName) {
+    if (expression.kind == Form::kName) {
       expression.slot = find_or_global(expression.value);
       names_.try_emplace(expression.value.view(), Binding{expression.slot, false});
-    } else if (expression.kind == Kind::kFilter || expression.kind == Kind::kTest) {
+    } else if (expression.kind == Form::kFilter || expression.kind == Form::kTest) {
       bind_builtin(expression);
     }
     const bool was_conditional = conditional_;
-    conditional_ = conditional_ || expression.kind == Kind::kConditional;
+    conditional_ = conditional_ || expression.kind == Form::kConditional;
     for (Expression& operand : expression.operands) read(operand);
     conditional_ = was_conditional;
   }
@@ -94,7 +94,7 @@ class ScopeResolver {
   void bind_builtin(Expression& expression) {
     const std::string_view name = expression.value.view();
     context_.line = expression.line;
-    if (expression.kind == Kind::kFilter) {
+    if (expression.kind == Form::kFilter) {
       expression.builtin = conditional_ ? find_filter(name) : &filter_named(name);
     } else {
       expression.builtin = conditional_ ? find_test(name) : &test_named(name);
@@ -102,9 +102,9 @@ class ScopeResolver {
   }
 
   void assign(Target& target) {
-    if (target.kind == Kind::kAttribute) return read(target);
+    if (target.kind == Form::kAttribute) return read(target);
     for (Target& part : target.operands) assign(part);
-    if (target.kind != Kind::kName) return;
+    if (target.kind != Form::kName) return;
     const std::string_view name = target.value.view();
     if (const auto found = names_.find(name); found != names_.end() && found->second.is_local) {
       target.slot = found->second.slot;

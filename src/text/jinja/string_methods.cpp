@@ -20,12 +20,12 @@ Value inserted_into(const Value& string, const Value& piece) {
 }
 
 template <Case kCase>
-Value recase(const Value& string, const Arguments& arguments) {
+Value recase_method(const Value& string, const Arguments& arguments) {
   arguments.expect_none();
   return Value::string(change_case(string.text(), kCase), string.kind());
 }
 
-Value replace(const Value& string, const Arguments& arguments) {
+Value replace_method(const Value& string, const Arguments& arguments) {
   const auto [old, fresh, limit] = arguments.by_position<3>(2);
   const std::string_view needle = old->view();
   const Value inserted = inserted_into(string, *fresh);
@@ -46,7 +46,7 @@ Value replace(const Value& string, const Arguments& arguments) {
   return Value::string(std::move(out), string.kind());
 }
 
-Value join(const Value& string, const Arguments& arguments) {
+Value join_method(const Value& string, const Arguments& arguments) {
   const Values items = collect(*arguments.by_position<1>(1)[0]);
   Text out;
   for (const Value& item : items) {
@@ -112,9 +112,9 @@ bool is_digit(char32_t c) {
 
 // clang-format off
 constexpr Builtin kMethods[] = {
-    {"replace", replace}, {"join", join}, {"format", format_with_braces},
-    {"lower", recase<Case::kLower>}, {"upper", recase<Case::kUpper>},
-    {"capitalize", recase<Case::kCapitalized>}, {"title", recase<Case::kTitle>},
+    {"replace", replace_method}, {"join", join_method}, {"format", format_with_braces},
+    {"lower", recase_method<Case::kLower>}, {"upper", recase_method<Case::kUpper>},
+    {"capitalize", recase_method<Case::kCapitalized>}, {"title", recase_method<Case::kTitle>},
     {"ljust", justify<kLeft>}, {"rjust", justify<kRight>}, {"center", justify<kBoth>}, {"zfill", zero_fill},
     {"isspace", consists_of<is_space>}, {"isalpha", consists_of<is_letter>},
     {"isalnum", consists_of<is_alphanumeric>}, {"isdecimal", consists_of<is_decimal>},

@@ -176,7 +176,7 @@ Value count(const Value& string, const Arguments& arguments) {
 }
 
 // clang-format off
-constexpr Builtin kMethods[] = {
+constexpr Builtin kSearchMethods[] = {
     {"startswith", test_affix<kLeft>}, {"endswith", test_affix<kRight>},
     {"strip", strip<kBoth>}, {"lstrip", strip<kLeft>}, {"rstrip", strip<kRight>},
     {"removeprefix", remove_affix<kLeft>}, {"removesuffix", remove_affix<kRight>},
@@ -189,6 +189,6 @@ constexpr Builtin kMethods[] = {
 
 }  // namespace
 
-std::span<const Builtin> string_search_methods() { return kMethods; }
+std::span<const Builtin> string_search_methods() { return kSearchMethods; }
 
 }  // namespace triga::jinja

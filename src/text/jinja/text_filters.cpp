@@ -153,7 +153,7 @@ Value to_json(const Value& subject, const Arguments& arguments) {
 }
 
 // clang-format off
-constexpr Builtin kFilters[] = {
+constexpr Builtin kTextFilters[] = {
     {"string", string}, {"safe", safe}, {"escape", escape}, {"e", escape}, {"forceescape", force_escape},
     {"lower", recase<Case::kLower>}, {"upper", recase<Case::kUpper>},
     {"capitalize", recase<Case::kCapitalized>}, {"title", title},
@@ -165,6 +165,6 @@ constexpr Builtin kFilters[] = {
 
 }  // namespace
 
-std::span<const Builtin> text_filters() { return kFilters; }
+std::span<const Builtin> text_filters() { return kTextFilters; }
 
 }  // namespace triga::jinja

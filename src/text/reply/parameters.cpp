@@ -38,13 +38,13 @@ constexpr std::string_view kJointKeywords[] = {"$ref",
                                                "patternProperties",
                                                "propertyNames"};
 
-const std::string* text_of(const Json* value) {
+const std::string* string_in(const Json* value) {
   return value != nullptr && value->is_string() ? &value->get_ref<const std::string&>() : nullptr;
 }
 
 // Null if the schema has no reference that leads anywhere.
 const Json* referred_to(const Json& schema, const Json& root) {
-  const std::string* reference = text_of(find_member(schema, "$ref"));
+  const std::string* reference = string_in(find_member(schema, "$ref"));
   if (reference == nullptr || !reference->starts_with('#')) return nullptr;
   try {
     return &root.at(Json::json_pointer(reference->substr(1)));
@@ -60,7 +60,7 @@ const Json& top_level(const Json& root) {
 }
 
 Types type_named(const Json& name) {
-  const std::string* text = text_of(&name);
+  const std::string* text = string_in(&name);
   for (const auto& [known, types] : kTypeNames) {
     if (text != nullptr && *text == known) return types;
   }
@@ -103,7 +103,7 @@ class TypeFinder {
 
  private:
   Types through_reference(const Json& schema, int depth) {
-    const std::string* reference = text_of(find_member(schema, "$ref"));
+    const std::string* reference = string_in(find_member(schema, "$ref"));
     if (reference == nullptr) return kAnyType;
     if (const auto known = referred_.find(*reference); known != referred_.end()) return known->second;
     if (referred_.size() == kMostReferences) return kAnyType;
@@ -132,7 +132,7 @@ std::set<std::string_view> required_names(const Json& schema, std::string_view p
     if (!required->is_array() || !name.is_string()) {
       fail(ErrorKind::kInvalidArgument, "{}.required must be an array of strings", path);
     }
-    names.insert(*text_of(&name));
+    names.insert(*string_in(&name));
   }
   return names;
 }

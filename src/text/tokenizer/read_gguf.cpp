@@ -101,7 +101,7 @@ std::string with_space_marks(std::string_view text) {
   return marked;
 }
 
-Vocabulary read_vocabulary(const Metadata& metadata) {
+Vocabulary read_gguf_vocabulary(const Metadata& metadata) {
   const std::vector<std::string_view>& tokens = required(metadata.tokens, "tokenizer.ggml.tokens");
   if (metadata.types) check_one_for_each_token(metadata, metadata.types->size(), "tokenizer.ggml.token_type");
   Vocabulary vocabulary(tokens.size());
@@ -118,7 +118,7 @@ Vocabulary read_vocabulary(const Metadata& metadata) {
   return vocabulary;
 }
 
-ListedMerges read_merges(const Metadata& metadata, const Vocabulary& vocabulary) {
+ListedMerges read_gguf_merges(const Metadata& metadata, const Vocabulary& vocabulary) {
   const std::vector<std::string_view>& pairs = required(metadata.merges, "tokenizer.ggml.merges");
   auto next = pairs.begin();
   return {vocabulary, pairs.size(), [&] { return parse_piece_pair(*next++); }};
@@ -150,7 +150,7 @@ void set_up_byte_level(Metadata& metadata, Parts& parts) {
     if (!split.empty()) parts.pre_tokenizer.add(PreTokenizer::Split{Pattern::from_regex(split)});
   }
   parts.pre_tokenizer.add(PreTokenizer::MapBytes{});
-  parts.model.merges = read_merges(metadata, parts.model.vocabulary);
+  parts.model.merges = read_gguf_merges(metadata, parts.model.vocabulary);
   // SmolLM3 has Llama 3's tokenizer, under the name of a copy that lacks this setting.
   parts.model.ignore_merges =
       preset.ignore_merges || (metadata.architecture == "smollm3" && metadata.pre == "smaug-bpe");
@@ -189,7 +189,8 @@ void set_up_sentencepiece(Metadata& metadata, Parts& parts) {
   parts.pre_tokenizer.add(PreTokenizer::MarkSpaces{mark, *scheme});
 
   BpeModel& model = parts.model;
-  model.merges = has_scores ? Merges(read_scores(metadata)) : Merges(read_merges(metadata, model.vocabulary));
+  model.merges =
+      has_scores ? Merges(read_scores(metadata)) : Merges(read_gguf_merges(metadata, model.vocabulary));
   model.byte_tokens = find_byte_tokens(model.vocabulary);
   if (metadata.unknown.value) model.unknown = checked_id(metadata.unknown, model.vocabulary);
   model.fuse_unknown = true;
@@ -200,7 +201,7 @@ void set_up_sentencepiece(Metadata& metadata, Parts& parts) {
                    .trim = trims ? Decoder::Trim::kOneSpace : Decoder::Trim::kNothing};
 }
 
-void read_end_of_sequence(const Metadata& metadata, Parts& parts) {
+void read_gguf_end_of_sequence(const Metadata& metadata, Parts& parts) {
   Vocabulary& vocabulary = parts.model.vocabulary;
   for (const IdKey& id : {metadata.eos, metadata.eot, metadata.eom}) {
     if (!id.value) continue;
@@ -221,7 +222,7 @@ void read_end_of_sequence(const Metadata& metadata, Parts& parts) {
   }
 }
 
-AddedTokens read_added_tokens(const Metadata& metadata, const Vocabulary& vocabulary) {
+AddedTokens read_gguf_added_tokens(const Metadata& metadata, const Vocabulary& vocabulary) {
   // GGUF has no key for rstrip, which Phi-3 sets on all but three of its added tokens.
   const bool is_phi3 = metadata.architecture == "phi3" && metadata.model == "llama";
   std::vector<AddedToken> tokens;
@@ -237,7 +238,7 @@ AddedTokens read_added_tokens(const Metadata& metadata, const Vocabulary& vocabu
   return AddedTokens(std::move(tokens));
 }
 
-Parts read_parts(Metadata& metadata) {
+Parts read_gguf_parts(Metadata& metadata) {
   const std::string_view model = required(metadata.model, "tokenizer.ggml.model");
   if (model != "gpt2" && model != "llama" && model != "gemma4") {
     fail(ErrorKind::kUnsupported,
@@ -245,15 +246,15 @@ Parts read_parts(Metadata& metadata) {
          quote(model));
   }
   Parts parts;
-  parts.model.vocabulary = read_vocabulary(metadata);
+  parts.model.vocabulary = read_gguf_vocabulary(metadata);
   if (model == "gpt2" && !metadata.is_gemma_as_gpt2) {
     set_up_byte_level(metadata, parts);
   } else {
     set_up_sentencepiece(metadata, parts);
   }
-  read_end_of_sequence(metadata, parts);
+  read_gguf_end_of_sequence(metadata, parts);
   const Vocabulary& vocabulary = parts.model.vocabulary;
-  parts.raw_tokens = read_added_tokens(metadata, vocabulary);
+  parts.raw_tokens = read_gguf_added_tokens(metadata, vocabulary);
   if (metadata.add_bos == true) parts.prefix = {checked_id(metadata.bos, vocabulary)};
   if (metadata.add_eos == true) parts.suffix = {checked_id(metadata.eos, vocabulary)};
   return parts;
@@ -276,7 +277,7 @@ void refuse_other_normalizers(const GgufFile& file) {
 
 Parts read_gguf(const GgufFile& file) {
   Metadata metadata(file);
-  Parts parts = naming_errors(file.name(), [&] { return read_parts(metadata); });
+  Parts parts = naming_errors(file.name(), [&] { return read_gguf_parts(metadata); });
   refuse_other_normalizers(file);
   return parts;
 }

@@ -13,16 +13,16 @@ const Format kPhi = format_for(CallStyle::kPhi);
 const Format kPythonic = format_for(CallStyle::kPythonic);
 
 const std::string kList = R"([{"name": "f", "arguments": {"i": 1}}, {"arguments": {}, "name": "g"}])";
-const std::pair<std::string, std::string> kF = {"f", R"({"i": 1})"}, kG = {"g", "{}"};
+const std::pair<std::string, std::string> kCallOfF = {"f", R"({"i": 1})"}, kCallOfG = {"g", "{}"};
 
-Reply parse(const Format& format, std::string_view text) {
+Reply parse_listed(const Format& format, std::string_view text) {
   const Reply whole = Client(format).push(text).end();
   EXPECT_EQ(Client(format).push_cut(text, [] { return 1; }).end(), whole);
   return whole;
 }
 
 std::string python_arguments(const std::string& written) {
-  const Reply reply = parse(kPythonic, "<|tool_call_start|>[f(" + written + ")]<|tool_call_end|>");
+  const Reply reply = parse_listed(kPythonic, "<|tool_call_start|>[f(" + written + ")]<|tool_call_end|>");
   EXPECT_EQ(reply.content, "");
   return reply.calls.size() == 1 ? reply.calls[0].second : "not one call";
 }
@@ -46,15 +46,17 @@ TEST(ListedCalls, AreReadInEachFormThatModelsWrite) {
       {kPythonic, "<|tool_call_start|>" + kList + "<|tool_call_end|>"},
       {kPythonic, "[f(i=1), g()]"},
   };
-  for (const auto& [format, text] : cases) EXPECT_EQ(parse(format, text), (Reply{.calls = {kF, kG}})) << text;
+  for (const auto& [format, text] : cases)
+    EXPECT_EQ(parse_listed(format, text), (Reply{.calls = {kCallOfF, kCallOfG}})) << text;
 }
 
 TEST(ListedCalls, MayHaveContentOnBothSides) {
-  EXPECT_EQ(parse(kPythonic, "Well. <|tool_call_start|>[g()]<|tool_call_end|>[1] says so, g()."),
-            (Reply{.content = "Well.\n[1] says so, g().", .calls = {kG}}));
-  EXPECT_EQ(parse(kMistral, "[TOOL_CALLS]g[ARGS]{} g{}"), (Reply{.content = "g{}", .calls = {kG}}));
-  EXPECT_EQ(parse(kPythonic, "<|tool_call_start|>[g(), h(i=1)]"),
-            (Reply{.content = "h(i=1)]", .calls = {kG}}));
+  EXPECT_EQ(parse_listed(kPythonic, "Well. <|tool_call_start|>[g()]<|tool_call_end|>[1] says so, g()."),
+            (Reply{.content = "Well.\n[1] says so, g().", .calls = {kCallOfG}}));
+  EXPECT_EQ(parse_listed(kMistral, "[TOOL_CALLS]g[ARGS]{} g{}"),
+            (Reply{.content = "g{}", .calls = {kCallOfG}}));
+  EXPECT_EQ(parse_listed(kPythonic, "<|tool_call_start|>[g(), h(i=1)]"),
+            (Reply{.content = "h(i=1)]", .calls = {kCallOfG}}));
 }
 
 TEST(ListedCalls, LeaveAloneWhatOnlyLooksLikeThem) {
@@ -73,20 +75,20 @@ TEST(ListedCalls, LeaveAloneWhatOnlyLooksLikeThem) {
       {kPythonic, "g()"},
       {kPythonic, "<|tool_call_start|>[h()]<|tool_call_end|>"},
   };
-  for (const auto& [format, text] : cases) EXPECT_EQ(parse(format, text), Reply{.content = text});
+  for (const auto& [format, text] : cases) EXPECT_EQ(parse_listed(format, text), Reply{.content = text});
 }
 
 TEST(ListedCalls, NeedTheirOwnTagUnderAGrammar) {
   Format format = kGranite;
   format.constrained = true;
   for (const std::string& text : {kList, "<tool_call>" + kList})
-    EXPECT_EQ(parse(format, text), Reply{.content = text});
+    EXPECT_EQ(parse_listed(format, text), Reply{.content = text});
 }
 
 TEST(ListedCalls, EndAfterTheFirstIfOnlyOneIsWanted) {
   Format format = kGranite;
   format.one_call = true;
-  EXPECT_EQ(parse(format, "<|tool_call|>" + kList), Reply{.calls = {kF}});
+  EXPECT_EQ(parse_listed(format, "<|tool_call|>" + kList), Reply{.calls = {kCallOfF}});
 }
 
 TEST(ListedCalls, StreamTheirArgumentsAndKeepThemWhenCutOff) {
@@ -113,7 +115,7 @@ TEST(MistralCalls, AreFoundByTokensThatDecodeToNothing) {
   format.call_arguments.token = 5;
   Client client(format);
   client.push("", 1).push("Hm.").push("", 2).push("", 3).push("f").push("", 4).push("a1b2c3d4e").push("", 5);
-  EXPECT_EQ(client.push(R"({"i": 1})").end(), (Reply{.reasoning = "Hm.", .calls = {kF}}));
+  EXPECT_EQ(client.push(R"({"i": 1})").end(), (Reply{.reasoning = "Hm.", .calls = {kCallOfF}}));
 }
 
 TEST(PythonCalls, HaveTheirLiteralsTurnedIntoJson) {

@@ -113,7 +113,7 @@ RC_GTEST_PROP(Properties, AnyStreamEqualsTheWhole, ()) {
   }
 }
 
-constexpr std::string_view kStrictTools =
+constexpr std::string_view kStrictToolList =
     R"("tools": [{"function": {"name": "g", "description": "", "strict": true}},
     {"function": {"name": "f", "description": "", "strict": true, "parameters": {
         "type": "object", "required": ["s", "i"], "additionalProperties": false, "properties": {
@@ -164,7 +164,7 @@ RC_GTEST_PROP(Properties, WalksOfTheGrammarParseIntoValidCalls, ()) {
   const Model model(template_for(style) + prompt_end, dice.one_of(kTags), style);
   const bool required = dice.below(2) == 0, parallel = dice.below(2) == 0;
   const reply::ChatPlan plan =
-      model.plan(fmt::format(R"({}, "tool_choice": "{}", "parallel_tool_calls": {})", kStrictTools,
+      model.plan(fmt::format(R"({}, "tool_choice": "{}", "parallel_tool_calls": {})", kStrictToolList,
                              required ? "required" : "auto", parallel));
   for (int round = 0; round < 4; ++round) {
     const auto ids = walk(model, plan, dice);
