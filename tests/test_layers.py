@@ -5,16 +5,17 @@ import re
 from support.programs import ROOT
 
 LAYERS = [
-    *("base", "platform", "hub", "formats", "text", "graph", "devices", "placement", "models", "probe"),
+    *("base", "platform", "hub", "formats", "text", "media", "graph", "devices", "placement", "models", "probe"),
     *("engine", "diagnose", "capi", "server", "cli"),
 ]
 # Lower layers that a layer must still know nothing of.
 UNKNOWN_TO = {
     "formats": {"hub"},
     "text": {"hub"},
-    "graph": {"platform", "hub", "formats", "text"},
-    "devices": {"hub", "formats", "text"},
-    "placement": {"hub", "formats", "text"},
+    "media": {"hub", "formats", "text"},
+    "graph": {"platform", "hub", "formats", "text", "media"},
+    "devices": {"hub", "formats", "text", "media"},
+    "placement": {"hub", "formats", "text", "media"},
     "models": {"platform", "hub", "text", "devices", "placement"},
     "probe": {"hub", "text"},
     "engine": {"probe"},

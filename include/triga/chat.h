@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "triga/media.h"
+
 namespace triga {
 
 struct ToolCall {
@@ -28,6 +30,7 @@ struct ChatMessage {
   std::string reasoning{};             // an assistant's
   std::vector<ToolCall> tool_calls{};  // an assistant's
   std::string tool_call_id{};          // the call that a tool's message answers
+  std::vector<Media> media{};          // before the text
 };
 
 // A function that the model may call.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -27,6 +28,8 @@ struct ParallelConfig {
   std::string power_mode;
   // Whether an accelerator that meets a model for the first time is checked against the reference.
   bool check_devices = true;
+  // In place of `device`, for the stages "text", "vision" and "audio". One that the model lacks is an error.
+  std::map<std::string, std::string> stage_devices;
 
   bool operator==(const ParallelConfig&) const = default;
 };
@@ -72,6 +75,9 @@ struct LLMOptions {
   std::string kv_dtype = "f16";
   // Jinja source that replaces the model's own template.
   std::string chat_template;
+  // The file with a GGUF model's encoder; by default the one beside it. "none" loads any model for text
+  // alone.
+  std::string mmproj;
 
   bool operator==(const LLMOptions&) const = default;
 };

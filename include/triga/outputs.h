@@ -44,6 +44,7 @@ struct GenerationProfile {
   double decode_time = 0;    // from the first token to the last
   size_t generated_tokens = 0;
   double decoding_speed = 0;  // of the tokens after the first
+  double audio_duration = 0;  // of a recording that is transcribed
 };
 
 struct StepProfile {
@@ -71,6 +72,9 @@ struct CompletionDelta {
   std::span<const float> prompt_logits;
   // In the only delta of an embedding request; its length is 1.
   std::span<const float> embedding;
+  // In a transcription: the segments that this step completed, and the language once it is known.
+  std::span<const TranscriptSegment> segments;
+  std::string_view language;
 
   std::optional<FinishReason> finish_reason;  // set in a request's last delta
   std::string_view error;                     // for kError
@@ -86,8 +90,10 @@ struct CompletionOutput {
   std::vector<TokenId> token_ids;
   std::vector<std::vector<TokenLogprob>> logprobs;  // if asked for: for each token, as in CompletionDelta
   FinishReason finish_reason = FinishReason::kStop;
-  std::string error;                    // for kError
-  std::optional<ErrorKind> error_kind;  // likewise
+  std::string error;                        // for kError
+  std::optional<ErrorKind> error_kind;      // likewise
+  std::vector<TranscriptSegment> segments;  // of a transcription with times
+  std::string language;                     // of a transcription
 };
 
 struct RequestOutput {

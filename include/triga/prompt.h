@@ -28,8 +28,12 @@ class TRIGA_API Prompt {
   // Through the model's chat template. A special token typed in a message stays text.
   static Prompt chat(const std::vector<ChatMessage>& messages, const ChatOptions& options = {});
   // The same, from an OpenAI chat request: `messages`, `tools`, `tool_choice`, `parallel_tool_calls`,
-  // `response_format` and `chat_template_kwargs`.
+  // `response_format` and `chat_template_kwargs`. Parts may be `image_url`, with a data URL, and
+  // `input_audio`.
   static Prompt chat_json(const std::string& request);
+
+  // For a speech model.
+  static Prompt transcription(const Media& audio, const TranscriptionOptions& options = {});
 
   struct Content;  // opaque
 

@@ -40,6 +40,11 @@ Json tool_json(const Tool& tool) {
 
 Json message_json(const ChatMessage& message) {
   Json result = {{"role", message.role}, {"content", message.content}};
+  if (!message.media.empty()) {
+    Json& parts = result["content"] = Json::array();
+    for (const Media& media : message.media) parts.push_back(media_part(file_of(media)));
+    if (!message.content.empty()) parts.push_back({{"type", "text"}, {"text", message.content}});
+  }
   if (!message.reasoning.empty()) result["reasoning_content"] = message.reasoning;
   for (const ToolCall& call : message.tool_calls) {
     result["tool_calls"].push_back(as_function({{"name", call.name}, {"arguments", call.arguments}}));
@@ -87,6 +92,10 @@ Prompt Prompt::chat(const std::vector<ChatMessage>& messages, const ChatOptions&
   if (!options.chat_template_kwargs.empty())
     request["chat_template_kwargs"] = parse_argument(options.chat_template_kwargs, "chat_template_kwargs");
   return PromptAccess::make(std::make_shared<const Json>(std::move(request)));
+}
+
+Prompt Prompt::transcription(const Media& audio, const TranscriptionOptions& options) {
+  return PromptAccess::make(Speech{file_of(audio), options});
 }
 
 Prompt Prompt::chat_json(const std::string& request) {

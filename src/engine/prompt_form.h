@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "media/media_file.h"
 #include "triga/prompt.h"
 
 namespace triga {
@@ -15,14 +16,30 @@ struct PlainText {
   bool add_bos = true;
 };
 
-using ChatRequest = std::shared_ptr<const Json>;  // as OpenAI defines it
+// As OpenAI defines it. A part may also be a media_part().
+using ChatRequest = std::shared_ptr<const Json>;
+
+struct Speech {
+  MediaFile audio;
+  TranscriptionOptions options;
+};
 
 // What a Prompt holds.
-using PromptForm = std::variant<PlainText, std::vector<TokenId>, ChatRequest>;
+using PromptForm = std::variant<PlainText, std::vector<TokenId>, ChatRequest, Speech>;
 
 struct Prompt::Content {
   PromptForm form;
 };
+
+struct Media::Content {
+  MediaFile file;
+};
+
+// Throws if it has been moved from.
+const MediaFile& file_of(const Media& media);
+
+// A part of a message's content that holds a copy of the file. It has no form as JSON text.
+Json media_part(const MediaFile& file);
 
 // Throws if the prompt has been moved from.
 const PromptForm& form_of(const Prompt& prompt);

@@ -1,6 +1,7 @@
 triga_layer(formats USES triga_base triga_json triga_platform simdjson::simdjson)
 file(GLOB families CONFIGURE_DEPENDS families/*.cpp)
-target_sources(triga_formats PRIVATE ${families})
+file(GLOB towers CONFIGURE_DEPENDS towers/*.cpp)
+target_sources(triga_formats PRIVATE ${towers} ${families})
 set_source_files_properties(${families} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # they all use the same names
 
 # Every weight of a quantised folder passes through its loops, which g++ vectorises only at this level.

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,13 @@ struct CheckpointOptions {
   std::string weight_file;
   // The tokens of context that the user asks for, or 0. It chooses between LongRoPE's two sets of factors.
   size_t context = 0;
+  // As LLMOptions::mmproj.
+  std::string mmproj;
 };
+
+inline constexpr std::string_view kNoTower = "none";  // for `mmproj`
+
+struct Tower;
 
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
@@ -30,9 +37,11 @@ struct Checkpoint {
   // Keys are such as "model.layers.0.self_attn.q_proj.weight"; Tensor::name is the name in the file.
   // "model.embed_tokens.weight" and "lm_head.weight" are both present; when the file ties them and holds
   // only one, they view the same bytes. An embedding model has no head. Experts are apart, as
-  // "mlp.experts.0.up_proj.weight", however the file stacks them. A vision tower and layers for multi-token
+  // "mlp.experts.0.up_proj.weight", however the file stacks them. A tower and layers for multi-token
   // prediction are left out. A tensor that has no such name keeps its own.
   TensorMap tensors;
+  std::shared_ptr<const Tower> tower;  // set with config.media
+  std::string why_no_tower;            // if the model may be meant to have one: what is wrong, and what to do
 };
 
 // `path` is a Hugging Face folder, a GGUF file or any part of a split one. Maps the weights, and reads none.

@@ -14,6 +14,7 @@
 #include "formats/packed_modules.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_names.h"
+#include "formats/tower.h"
 #include "platform/mapped_file.h"
 
 namespace triga {
@@ -162,12 +163,46 @@ void skip_modules(const fs::path& folder, std::vector<StoredTensor>& stored,
   }
 }
 
+// Takes the tower's tensors out of `stored`. A tower that cannot be used stops only the requests that need
+// it, unless the model is nothing without it.
+void read_tower(const fs::path& folder, const JsonSection& file, const Wrapper& wrapper,
+                const FolderConfig& config, const CheckpointOptions& options,
+                std::vector<StoredTensor>& stored, Checkpoint& out) {
+  const auto key_for = [&](std::string_view name) { return renamed(name, wrapper.tower_modules); };
+  const auto tail =
+      std::ranges::stable_partition(stored, [&](const Tensor& tensor) { return !key_for(tensor.name); });
+  std::vector<StoredTensor> own(std::make_move_iterator(tail.begin()), std::make_move_iterator(tail.end()));
+  stored.erase(tail.begin(), tail.end());
+  try {
+    if (options.mmproj == kNoTower)
+      fail(ErrorKind::kInvalidArgument, "mmproj is {}, so its encoder was not loaded", quote(kNoTower));
+    if (own.empty()) fail(ErrorKind::kInvalidFile, "{} holds no tensors of its encoder", out.name);
+    std::erase_if(own, [](const Tensor& tensor) { return tensor.name.ends_with("position_ids"); });
+    Tower tower{
+        .name = out.name,
+        .tensors = key_tensors(out.name, join_packed_modules(out.name, std::move(own), config.quantization),
+                               [&](std::string_view name) { return *key_for(name); })};
+    ModelConfig text = out.config;
+    wrapper.read(folder, file, text, tower);
+    out.config = std::move(text);
+    out.tower = std::make_shared<Tower>(std::move(tower));
+  } catch (const Error& error) {
+    if (out.config.media) throw;
+    out.why_no_tower = error.what();
+  }
+}
+
 }  // namespace
 
 Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options) {
   const fs::path config_path = folder / "config.json";
   if (!is_present(config_path)) refuse_missing(folder, "config.json");
-  FolderConfig config = read_folder_config(JsonSection::open(config_path), options.architectures);
+  if (!options.mmproj.empty() && options.mmproj != kNoTower) {
+    fail(ErrorKind::kInvalidArgument, "the mmproj file {} was given, but {} is no GGUF file",
+         quote(options.mmproj), folder.string());
+  }
+  const JsonSection file = JsonSection::open(config_path);
+  FolderConfig config = read_folder_config(file, options.architectures);
   if (const fs::path path = folder / "generation_config.json"; is_present(path)) {
     read_generation_config(JsonSection::open(path), config.model);
   }
@@ -181,19 +216,23 @@ Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options)
   }
   std::vector<StoredTensor> stored = read_weights(folder, weight_file);
   std::erase_if(stored, is_derived_buffer);
-  skip_modules(folder, stored, config.skipped_modules);
   const fs::path gptq_path = folder / "quantize_config.json";
   if (std::ranges::any_of(stored, &StoredTensor::integer_bytes) && is_present(gptq_path))
     add_gptq_file(JsonSection::open(gptq_path), config.quantization);
 
-  std::string name = (folder.has_filename() ? folder : folder.parent_path()).string();
-  TensorMap tensors = key_tensors(name, join_packed_modules(name, std::move(stored), config.quantization),
-                                  key_for_folder_name);
-  settle_undeclared_biases(name, tensors, config);
-  require_declared_biases(name, tensors, config);
-  complete_embeddings(name, tensors, config.tied_embeddings || config.model.pooling);
-  if (config.model.pooling) tensors.erase(std::string(kHeadKey));
-  return {std::move(name), std::move(config.model), std::move(tensors)};
+  Checkpoint out{(folder.has_filename() ? folder : folder.parent_path()).string(), config.model};
+  const Wrapper* wrapper = find_wrapper(file.string("model_type").value_or(""));
+  if (wrapper != nullptr) read_tower(folder, file, *wrapper, config, options, stored, out);
+  skip_modules(folder, stored, config.skipped_modules);
+  const auto text_modules = wrapper != nullptr ? wrapper->text_modules : std::span<const Renaming>();
+  out.tensors = key_tensors(
+      out.name, join_packed_modules(out.name, std::move(stored), config.quantization),
+      [&](std::string_view name) { return renamed(name, text_modules).value_or(key_for_folder_name(name)); });
+  settle_undeclared_biases(out.name, out.tensors, config);
+  require_declared_biases(out.name, out.tensors, config);
+  complete_embeddings(out.name, out.tensors, config.tied_embeddings || config.model.pooling);
+  if (config.model.pooling) out.tensors.erase(std::string(kHeadKey));
+  return out;
 }
 
 }  // namespace triga

@@ -7,6 +7,7 @@
 #include "formats/family.h"
 #include "formats/folder_layers.h"
 #include "formats/limits.h"
+#include "formats/tower.h"
 
 namespace triga {
 namespace {
@@ -16,6 +17,8 @@ const Family& read_family(const JsonSection& file, std::span<const std::string> 
   std::optional<std::string_view> type = file.string("model_type");
   if (!type) type = file.section("text_config").string("model_type");
   if (!type) fail(ErrorKind::kInvalidFile, "{} has no model_type to name the architecture", file.file());
+  if (const Wrapper* wrapper = find_wrapper(*type); wrapper != nullptr && !wrapper->text_type.empty())
+    type = file.section("text_config").string("model_type").value_or(wrapper->text_type);
   return family_of_model_type(file.file(), *type, architectures);
 }
 

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/media_kind.h"
 #include "triga/token.h"
 
 namespace triga {
@@ -31,6 +33,7 @@ struct RopeConfig {
   // [rotary_dim / 2] or empty: LongRoPE's factors in use, or llama3 scaling as a GGUF stores it.
   std::vector<float> frequency_divisors;
   std::vector<float> long_divisors;  // LongRoPE's factors for a context past the original one
+  std::vector<uint8_t> axes;         // [rotary_dim / 2] or empty: as in op::RopeAngles; only with a tower
 
   bool operator==(const RopeConfig&) const = default;
 };
@@ -89,6 +92,17 @@ struct SamplingDefaults {
 // Which tokens' hidden states make an embedding.
 enum class Pooling { kLast, kMean, kFirst };
 
+// How a text model takes the rows of its tower. A row holds what replaces its token's embedding, and then
+// what each of the first `deep_layers` layers adds to that token's hidden state when it is done.
+struct MediaUse {
+  MediaKind kind = MediaKind::kImage;
+  size_t deep_layers = 0;
+  size_t two_way_tokens = 0;  // set if a piece's tokens all see each other: the most that one has
+  // Set in a speech model. Its rows are no tokens of the graph's, and fill this many slots of memory: a row
+  // holds the key and then the value of each attention node that reads them.
+  size_t memory_slots = 0;
+};
+
 struct ModelConfig {
   std::string architecture;  // transformers' model_type, such as "qwen3"
   size_t vocab_size = 0;
@@ -103,6 +117,7 @@ struct ModelConfig {
   std::vector<LayerConfig> layers;
   std::optional<Pooling> pooling;  // set for an embedding model, which has no head
   bool embeds_messages = false;    // a text to embed goes through the chat template, as a user's message
+  std::optional<MediaUse> media;   // set if its tower was read
 
   std::vector<TokenId> eos_token_ids;  // from the configs; the tokenizer may know more
   SamplingDefaults sampling;

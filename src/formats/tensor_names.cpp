@@ -49,14 +49,14 @@ constexpr auto kGgufLayerModules = std::to_array<Renaming>({
     {"ffn_down.", "mlp.down_proj."},
 });
 
+}  // namespace
+
 std::optional<std::string> renamed(std::string_view name, std::span<const Renaming> renamings) {
   for (const auto& [from, to] : renamings) {
     if (name.starts_with(from)) return std::string(to).append(name.substr(from.size()));
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 std::string key_for_folder_name(std::string_view name) {
   return renamed(name, kFolderModules).value_or(std::string(name));

@@ -15,6 +15,9 @@ namespace triga {
 constexpr std::string_view kEmbeddingKey = "model.embed_tokens.weight";
 constexpr std::string_view kHeadKey = "lm_head.weight";
 
+// By the first of them that fits, if any does.
+std::optional<std::string> renamed(std::string_view name, std::span<const Renaming> renamings);
+
 // Both return a name that they do not know as it is.
 std::string key_for_folder_name(std::string_view name);
 std::string key_for_gguf_name(std::string_view name, const Family& family, const ModelConfig& config);

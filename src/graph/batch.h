@@ -1,6 +1,7 @@
 // One step's input to a graph. It owns nothing.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,6 +10,15 @@
 #include "triga/token.h"
 
 namespace triga {
+
+// A sequence's slots [begin, end).
+struct SlotRange {
+  size_t begin = 0;
+  size_t end = 0;
+
+  bool contains(size_t slot) const { return begin <= slot && slot < end; }
+  bool operator==(const SlotRange&) const = default;
+};
 
 // The next tokens of one sequence, which are consecutive rows of the batch.
 struct BatchSequence {
@@ -23,6 +33,15 @@ struct BatchSequence {
   // The second gets it after the last row; they may be one. No other sequence of the batch uses the second.
   uint32_t state_from = 0;
   uint32_t state_to = 0;
+  // Tokens that also see those after them in this range, as an image's may. It ends within these rows.
+  SlotRange two_way;
+
+  // What the token in `slot` attends to. Neither end falls as the slot rises. No row lies in the memory.
+  SlotRange seen(const op::PagedAttention& part, size_t slot) const {
+    if (part.reads_memory) return {0, part.memory_slots};
+    const size_t behind = part.window != 0 && slot >= part.window ? slot + 1 - part.window : 0;
+    return {std::max(behind, part.memory_slots), two_way.contains(slot) ? two_way.end : slot + 1};
+  }
 
   std::span<const uint32_t> blocks_for(const op::PagedAttention& part) const {
     return part.window != 0 && !window_blocks.empty() ? window_blocks : blocks;
@@ -31,10 +50,20 @@ struct BatchSequence {
 
 struct Batch {
   std::span<const TokenId> token_ids;        // [tokens]
-  std::span<const uint32_t> positions;       // [tokens]; for RoPE alone, so they may differ from cache slots
+  std::span<const uint32_t> positions;       // [tokens]; they may differ from cache slots
   std::span<const BatchSequence> sequences;  // cover the rows, in order
   std::span<const uint32_t> output_rows;     // [outputs]; ascending
+  std::span<const uint32_t> axis_positions;  // [tokens, kPositionAxes]; if empty, each axis has `positions`
+  std::span<float* const> inputs;            // for each Input node: host memory [tokens, its width]
 
+  // Of a row, for one of the op's frequencies.
+  uint32_t position(size_t row, const op::RopeAngles& op, size_t pair) const {
+    return op.axes.empty() || axis_positions.empty() ? positions[row]
+                                                     : axis_positions[row * kPositionAxes + op.axes[pair]];
+  }
+  size_t table_row(size_t row, const op::Embed& op) const {
+    return op.by_position ? positions[row] : static_cast<size_t>(token_ids[row]);
+  }
   size_t tokens() const { return token_ids.size(); }
   size_t count(Rows rows) const { return rows == Rows::kTokens ? tokens() : output_rows.size(); }
 };

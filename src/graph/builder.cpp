@@ -1,5 +1,6 @@
 #include "graph/builder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -11,9 +12,9 @@ Builder::Scope::Scope(Builder& builder, std::string_view name)
   builder.prefix_.append(name).push_back('.');
 }
 
-Value Builder::input(std::string_view name, size_t width) {
+Value Builder::input(std::string_view name, size_t width, float blank) {
   TRIGA_CHECK(graph_.body().size() == 0);
-  return append(name, op::Input{}, {}, width);
+  return append(name, op::Input{blank}, {}, width);
 }
 
 Value Builder::embed(std::string_view name, op::Embed op) {
@@ -38,7 +39,15 @@ Value Builder::rms_norm(std::string_view name, Value x, op::RmsNorm op) {
   return append(name, std::move(op), {x}, width(x));
 }
 
+Value Builder::layer_norm(std::string_view name, Value x, op::LayerNorm op) {
+  expect_width(name, x, op.scale.size());
+  expect_width(name, x, op.bias.size());
+  return append(name, std::move(op), {x}, width(x));
+}
+
 Value Builder::rope_angles(std::string_view name, op::RopeAngles op) {
+  TRIGA_CHECK(op.axes.empty() ||
+              (op.axes.size() == op.frequencies.size() && std::ranges::max(op.axes) < kPositionAxes));
   const size_t rotary_dim = 2 * op.frequencies.size();
   return append(name, std::move(op), {}, rotary_dim);
 }
@@ -60,6 +69,12 @@ Value Builder::paged_attention(std::string_view name, Value q, Value k, Value v,
   expect_width(name, k, op.kv_heads * op.head_dim);
   expect_width(name, v, op.kv_heads * op.head_dim);
   op.part = kv_parts_++;
+  return append(name, op, {q, k, v}, width(q));
+}
+
+Value Builder::dense_attention(std::string_view name, Value q, Value k, Value v, op::DenseAttention op) {
+  TRIGA_CHECK(graph_[q].rows == Rows::kTokens);
+  for (const Value input : {q, k, v}) expect_width(name, input, op.heads * op.head_dim);
   return append(name, op, {q, k, v}, width(q));
 }
 
@@ -117,6 +132,12 @@ Value Builder::geglu(std::string_view name, Value gate, Value up) {
   return pairwise(name, op::GeGlu{}, gate, up);
 }
 
+Value Builder::gelu(std::string_view name, Value x) { return append(name, op::Gelu{}, {x}, width(x)); }
+
+Value Builder::gelu_tanh(std::string_view name, Value x) {
+  return append(name, op::GeluTanh{}, {x}, width(x));
+}
+
 Value Builder::sigmoid_gate(std::string_view name, Value gate, Value x) {
   return pairwise(name, op::SigmoidGate{}, gate, x);
 }
@@ -135,6 +156,12 @@ Value Builder::slice(std::string_view name, Value x, op::Slice op) {
   return append(name, op, {x}, width(x) / op.period * op.count);
 }
 
+Value Builder::concat(std::string_view name, std::vector<Value> parts) {
+  size_t total = 0;
+  for (const Value part : parts) total += width(part);
+  return append(name, op::Concat{}, std::move(parts), total);
+}
+
 Value Builder::add(std::string_view name, Value a, Value b) { return pairwise(name, op::Add{}, a, b); }
 
 Value Builder::select_outputs(std::string_view name, Value x) {
@@ -142,6 +169,13 @@ Value Builder::select_outputs(std::string_view name, Value x) {
   const Value selected = append(name, op::SelectOutputs{}, {x}, width(x));
   graph_.nodes.back().rows = Rows::kOutputs;
   return selected;
+}
+
+Value Builder::merge_rows(std::string_view name, Value x, op::MergeRows op) {
+  TRIGA_CHECK(graph_[x].rows == Rows::kTokens && op.count != 0);
+  const Value merged = append(name, op, {x}, width(x) * (op.average ? 1 : op.count));
+  graph_.nodes.back().rows = Rows::kOutputs;
+  return merged;
 }
 
 Graph Builder::finish(Value result) && {

@@ -28,24 +28,30 @@ class Builder {
 
   Scope scope(std::string_view name) { return {*this, name}; }
 
-  Value input(std::string_view name, size_t width);
+  Value input(std::string_view name, size_t width, float blank = 0);
   Value embed(std::string_view name, op::Embed op);
   Value linear(std::string_view name, Value x, op::Linear op);
   Value rms_norm(std::string_view name, Value x, op::RmsNorm op);
+  Value layer_norm(std::string_view name, Value x, op::LayerNorm op);
   Value rope_angles(std::string_view name, op::RopeAngles op);
   Value rope(std::string_view name, Value x, Value angles, op::Rope op);
   Value paged_attention(std::string_view name, Value q, Value k, Value v, op::PagedAttention op);
+  Value dense_attention(std::string_view name, Value q, Value k, Value v, op::DenseAttention op);
   Value short_conv(std::string_view name, Value x, op::ShortConv op);
   Value delta_rule(std::string_view name, Value qkv, Value a, Value b, op::DeltaRule op);
   Value mix_experts(std::string_view name, Value x, Value scores, op::MixExperts op);
   Value swiglu(std::string_view name, Value gate, Value up);
   Value geglu(std::string_view name, Value gate, Value up);
+  Value gelu(std::string_view name, Value x);
+  Value gelu_tanh(std::string_view name, Value x);
   Value sigmoid_gate(std::string_view name, Value gate, Value x);
   Value multiply(std::string_view name, Value a, Value b);
   Value scale(std::string_view name, Value x, float factor);
   Value slice(std::string_view name, Value x, op::Slice op);
+  Value concat(std::string_view name, std::vector<Value> parts);
   Value add(std::string_view name, Value a, Value b);
   Value select_outputs(std::string_view name, Value x);
+  Value merge_rows(std::string_view name, Value x, op::MergeRows op);
 
   // `result` is the last node.
   Graph finish(Value result) &&;

@@ -53,6 +53,13 @@ std::vector<StatePart> Graph::state_parts() const {
   return parts;
 }
 
+size_t Graph::merged_rows() const {
+  for (const Node& node : nodes) {
+    if (const auto* merge = std::get_if<op::MergeRows>(&node.op)) return merge->count;
+  }
+  return 1;
+}
+
 bool Graph::escapes(Value value, Segment segment) const {
   const std::vector<size_t>& readers = (*this)[value].readers;
   return value == result() || (!readers.empty() && readers.back() >= segment.end);

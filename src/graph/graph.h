@@ -58,6 +58,9 @@ struct Graph {
   // By number.
   std::vector<StatePart> state_parts() const;
 
+  // In an encoder: how many rows make one of its result. Its batches want the first row of each such run.
+  size_t merged_rows() const;
+
   // Whether something after `segment` needs this value of it.
   bool escapes(Value value, Segment segment) const;
 };

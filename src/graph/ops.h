@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "graph/weight.h"
 
 namespace triga {
+
+// Time, height and width. A text's positions are the same on all three.
+inline constexpr size_t kPositionAxes = 3;
 
 // What one node remembers of a sequence from token to token. It is f32, and all zeros at a sequence's start.
 struct StatePart {
@@ -21,12 +25,14 @@ namespace op {
 // Rows that the caller supplies, such as another stage's result. It belongs to no device.
 struct Input {
   static constexpr std::string_view kName = "input";
+  float blank = 0;  // in a text model: every value of a row that is no media's
 };
 
 // () -> table[token id]
 struct Embed {
   static constexpr std::string_view kName = "embed";
-  Weight table;  // [vocabulary, width]
+  Weight table;              // [vocabulary, width]
+  bool by_position = false;  // the row is the token's position, not its id
 };
 
 // (x) -> x * weight^T + bias
@@ -43,12 +49,21 @@ struct RmsNorm {
   float epsilon = 0;
 };
 
+// (x) -> (x - mean(x)) / sqrt(variance(x) + epsilon) * scale + bias, over each row.
+struct LayerNorm {
+  static constexpr std::string_view kName = "layer_norm";
+  std::vector<float> scale;  // [width]
+  std::vector<float> bias;   // [width]
+  float epsilon = 0;
+};
+
 // () -> [cos(a) ..., sin(a) ...] * magnitude, where a = position * frequencies, rounded to f32 as in
 // training. Layers with the same RoPE share one node.
 struct RopeAngles {
   static constexpr std::string_view kName = "rope_angles";
   std::vector<float> frequencies;  // [width / 2]
   float magnitude = 1;
+  std::vector<uint8_t> axes;  // for each frequency, the axis whose position it takes; or empty
 };
 
 // (x, angles) -> x, with the first angles-width values of each head turned in pairs.
@@ -59,7 +74,8 @@ struct Rope {
 };
 
 // (q, k, v) -> softmax(q * K^T * scale) * V for each head. It first adds k and v to its own part of the KV
-// cache; a token then sees its sequence up to itself. Consecutive query heads share a KV head.
+// cache; a token then sees the slots that BatchSequence::seen() gives, which for text are those up to its
+// own. Consecutive query heads share a KV head.
 struct PagedAttention {
   static constexpr std::string_view kName = "paged_attention";
   size_t heads = 0;
@@ -68,6 +84,19 @@ struct PagedAttention {
   size_t window = 0;  // how many tokens one sees, itself included; 0 is all
   float scale = 1;
   size_t part = 0;  // of the KV cache; the Builder numbers them from 0
+  // A sequence may start with slots of *memory*, which no row made: the caller writes an encoder's keys and
+  // values there. A node that reads them sees nothing else, and in any other node they may hold anything.
+  size_t memory_slots = 0;
+  bool reads_memory = false;
+};
+
+// (q, k, v) -> softmax(q * k^T * scale) * v for each head. A row sees every row of its sequence, and nothing
+// is cached.
+struct DenseAttention {
+  static constexpr std::string_view kName = "dense_attention";
+  size_t heads = 0;
+  size_t head_dim = 0;
+  float scale = 1;
 };
 
 // (x) -> for each column, its taps times the sequence's latest values there, plus the bias.
@@ -134,6 +163,16 @@ struct GeGlu {
   static constexpr std::string_view kName = "geglu";
 };
 
+// (x) -> x * (1 + erf(x / sqrt(2))) / 2
+struct Gelu {
+  static constexpr std::string_view kName = "gelu";
+};
+
+// (x) -> x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
+struct GeluTanh {
+  static constexpr std::string_view kName = "gelu_tanh";
+};
+
 // (gate, x) -> sigmoid(gate) * x
 struct SigmoidGate {
   static constexpr std::string_view kName = "sigmoid_gate";
@@ -158,6 +197,11 @@ struct Slice {
   size_t count = 0;
 };
 
+// (a, b, ...) -> their rows side by side.
+struct Concat {
+  static constexpr std::string_view kName = "concat";
+};
+
 // (a, b) -> a + b
 struct Add {
   static constexpr std::string_view kName = "add";
@@ -168,11 +212,20 @@ struct SelectOutputs {
   static constexpr std::string_view kName = "select_outputs";
 };
 
+// (x) -> for each row that the batch wants results for, the `count` rows from it on: side by side, or their
+// mean.
+struct MergeRows {
+  static constexpr std::string_view kName = "merge_rows";
+  size_t count = 0;
+  bool average = false;
+};
+
 }  // namespace op
 
 using Op =
     std::variant<op::Input, op::Embed, op::Linear, op::RmsNorm, op::RopeAngles, op::Rope, op::PagedAttention,
                  op::ShortConv, op::DeltaRule, op::MixExperts, op::SwiGlu, op::GeGlu, op::SigmoidGate,
-                 op::Multiply, op::Scale, op::Slice, op::Add, op::SelectOutputs>;
+                 op::Multiply, op::Scale, op::Slice, op::Add, op::SelectOutputs, op::LayerNorm,
+                 op::DenseAttention, op::Gelu, op::GeluTanh, op::Concat, op::MergeRows>;
 
 }  // namespace triga

@@ -32,18 +32,25 @@ Work recurrent_work(StatePart state, const Batch& batch, uint64_t row_operations
 }
 
 Work attention_work(const op::PagedAttention& attention, const Batch& batch, DType kv_dtype) {
-  const auto seen_from = [&](size_t slot) {
-    return attention.window == 0 ? slot + 1 : std::min(slot + 1, attention.window);
-  };
   uint64_t slots = 0;  // seen by any token
   uint64_t pairs = 0;  // of a token and a slot that it sees
   for (const BatchSequence& sequence : batch.sequences) {
-    slots += seen_from(sequence.cached) + sequence.rows - 1;
-    for (size_t row = 0; row < sequence.rows; ++row) pairs += seen_from(sequence.cached + row);
+    const size_t end = sequence.cached + sequence.rows;
+    slots += sequence.seen(attention, end - 1).end - sequence.seen(attention, sequence.cached).begin;
+    for (size_t slot = sequence.cached; slot < end; ++slot) {
+      const SlotRange seen = sequence.seen(attention, slot);
+      pairs += seen.end - seen.begin;
+    }
   }
   // Once for the keys, and once for the values.
   return {.kv_bytes = 2 * slots * byte_size(kv_dtype, attention.kv_heads * attention.head_dim),
           .f32_operations = 2 * (2 * pairs * attention.heads * attention.head_dim)};
+}
+
+Work dense_attention_work(const op::DenseAttention& attention, const Batch& batch) {
+  uint64_t pairs = 0;
+  for (const BatchSequence& sequence : batch.sequences) pairs += uint64_t{sequence.rows} * sequence.rows;
+  return {.f32_operations = 2 * (2 * pairs * attention.heads * attention.head_dim)};
 }
 
 }  // namespace
@@ -70,6 +77,8 @@ Work work_of(const Node& node, const Batch& batch, DType kv_dtype) {
     return recurrent_work(rule->state(), batch, 7 * rule->state().floats);
   if (const auto* attention = std::get_if<op::PagedAttention>(&node.op))
     return attention_work(*attention, batch, kv_dtype);
+  if (const auto* attention = std::get_if<op::DenseAttention>(&node.op))
+    return dense_attention_work(*attention, batch);
   if (const auto* embed = std::get_if<op::Embed>(&node.op))
     return {.weight_bytes = rows * embed->table.row_bytes()};
   if (const auto* norm = std::get_if<op::RmsNorm>(&node.op))

@@ -30,6 +30,11 @@ std::vector<std::optional<Value>> angles_by_layer(Builder& g, const std::vector<
   return angles;
 }
 
+// The graph's Input nodes, in a model with a tower. They are the columns of its rows, after the mask.
+constexpr Value kTextMask{0};  // 1 for text, and 0 for media
+constexpr Value kMediaRows{1};
+Value deep_media_rows(size_t layer) { return {kMediaRows.node + 1 + layer}; }
+
 Value run_as(std::string_view name, const Sublayer& sublayer, Builder& g, Value x, const Layer& layer) {
   const auto scope = g.scope(name);
   return sublayer(g, x, layer);
@@ -39,12 +44,19 @@ Value run_as(std::string_view name, const Sublayer& sublayer, Builder& g, Value 
 
 Value embed(Builder& g, WeightSource& source) {
   const ModelConfig& config = source.config();
+  if (config.media) {
+    g.input("text_mask", config.hidden_size, /*blank=*/1);
+    g.input("media", config.hidden_size);
+    for (size_t i = 0; i < config.media->deep_layers; ++i)
+      g.input("media." + std::to_string(i), config.hidden_size);
+  }
   return g.embed("embed",
                  Weights(source)["model"]["embed_tokens"].embedding(config.vocab_size, config.hidden_size));
 }
 
 Value run_layers(Builder& g, Value x, WeightSource& source, const Sublayer& mixer, const Sublayer& mlp) {
   const ModelConfig& config = source.config();
+  if (config.media) x = g.add("add_media", g.multiply("keep_text", x, kTextMask), kMediaRows);
   const std::vector<std::optional<Value>> angles = angles_by_layer(g, config.layers);
   for (size_t i = 0; i < config.layers.size(); ++i) {
     const std::string name = "layers." + std::to_string(i);
@@ -52,8 +64,12 @@ Value run_layers(Builder& g, Value x, WeightSource& source, const Sublayer& mixe
     const Layer layer{config, config.layers[i], Weights(source)["model"][name], angles[i]};
     x = run_as(scope_name(layer.config.mixer), mixer, g, x, layer);
     // After the last mixer no token needs another, so only the wanted rows go on.
-    if (i + 1 == config.layers.size()) x = g.select_outputs("outputs", x);
+    const bool is_last = i + 1 == config.layers.size();
+    if (is_last) x = g.select_outputs("outputs", x);
     x = run_as("mlp", mlp, g, x, layer);
+    if (config.media && i < config.media->deep_layers)
+      x = g.add("add_media", x,
+                is_last ? g.select_outputs("media_outputs", deep_media_rows(i)) : deep_media_rows(i));
   }
   return x;
 }

@@ -20,7 +20,7 @@ struct Layer {
 // From [tokens, hidden] to [tokens, hidden].
 using Sublayer = std::function<Value(Builder& g, Value x, const Layer& layer)>;
 
-// Gives the token ids' rows, [tokens, hidden].
+// Starts a graph. Gives the token ids' rows, [tokens, hidden]; run_layers puts any media's in their place.
 Value embed(Builder& g, WeightSource& source);
 
 // Each layer is `mixer` and then `mlp`, both from the residual stream to its next state. Gives [outputs,

@@ -42,7 +42,7 @@ double slowed_share(const RopeConfig& rope, size_t pair, double frequency) {
 }  // namespace
 
 op::RopeAngles rope_angles(const RopeConfig& rope) {
-  op::RopeAngles angles{{}, static_cast<float>(rope.attention_factor)};
+  op::RopeAngles angles{{}, static_cast<float>(rope.attention_factor), rope.axes};
   for (size_t pair = 0; pair < rope.rotary_dim / 2; ++pair) {
     // In f32, as models are trained: a position multiplies the last bit of this by many thousands.
     const float exponent = static_cast<float>(2 * pair) / static_cast<float>(rope.rotary_dim);

@@ -26,7 +26,11 @@ const Tensor& WeightSource::take(const std::string& name, const Shape& shape) {
 }
 
 Weight WeightSource::matrix(const std::string& name, size_t rows, size_t columns) {
-  Weight weight{take(name, {rows, columns})};
+  const Tensor* stored = find(name);
+  const bool is_kernel = stored != nullptr && stored->shape.size() > 2 && stored->shape[0] == rows &&
+                         stored->rows() * stored->columns() == rows * columns;
+  Weight weight{take(name, is_kernel ? stored->shape : Shape{rows, columns})};
+  weight.stored.shape = {rows, columns};
   if (dtype_ && columns % info(*dtype_).block_values != 0) {
     unconverted_.push_back(name);
   } else if (dtype_) {
@@ -92,6 +96,10 @@ op::RmsNorm Weights::rms_norm(size_t size) const {
     for (float& scale : norm.scale) scale += config.norm_offset;
   }
   return norm;
+}
+
+op::LayerNorm Weights::layer_norm(size_t size, float epsilon) const {
+  return {vector("weight", size), vector("bias", size), epsilon};
 }
 
 op::ShortConv Weights::short_conv(size_t channels, size_t taps) const {

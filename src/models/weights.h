@@ -23,6 +23,7 @@ class WeightSource {
   // Null if there is none.
   const Tensor* find(const std::string& name) const;
 
+  // A convolution's kernel may have further axes, which count as its columns.
   Weight matrix(const std::string& name, size_t rows, size_t columns);
   // As `matrix`, but left as stored where the conversion would quantise it.
   Weight precise_matrix(const std::string& name, size_t rows, size_t columns);
@@ -59,6 +60,7 @@ class Weights {
   // It is never quantised at load: it is small, and an error in it picks another expert.
   op::Linear router(size_t experts, size_t columns) const;
   op::RmsNorm rms_norm(size_t size) const;
+  op::LayerNorm layer_norm(size_t size, float epsilon) const;
   op::ShortConv short_conv(size_t channels, size_t taps) const;
 
   struct Part {

@@ -23,7 +23,10 @@ double dot(const float* a, const float* b, size_t size) {
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double silu(double x) { return x / (1 + std::exp(-x)); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
-double gelu(double x) { return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)); }
+double gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
+double gelu_tanh(double x) {
+  return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+}
 
 // Calls `take(x's row, the weight's row, their product)` for each pair.
 template <class Take>
@@ -119,28 +122,26 @@ class CachedSequence {
   size_t width_;
 };
 
-void attend(const op::PagedAttention& op, const CachedSequence& cache, size_t slot, size_t head,
-            const float* query, float* result) {
-  const size_t first = op.window != 0 && slot >= op.window ? slot + 1 - op.window : 0;
-  const size_t column = head / (op.heads / op.kv_heads) * op.head_dim;
-  std::vector<float> cached(op.head_dim);
-
+// One head of one row. `read(index, part, values)` gives a key or a value of that head.
+template <class Read>
+void attend(const float* query, size_t head_dim, float scale, SlotRange seen, Read read, float* result) {
+  std::vector<float> other(head_dim);
   std::vector<double> scores;
-  for (size_t seen = first; seen <= slot; ++seen) {
-    cache.read(seen, CachedSequence::kKey, column, cached);
-    scores.push_back(dot(query, cached.data(), op.head_dim) * op.scale);
+  for (size_t index = seen.begin; index < seen.end; ++index) {
+    read(index, CachedSequence::kKey, std::span(other));
+    scores.push_back(dot(query, other.data(), head_dim) * scale);
   }
   const double highest = std::ranges::max(scores);
 
   double total = 0;
-  std::vector<double> sums(op.head_dim);
-  for (size_t seen = first; seen <= slot; ++seen) {
-    const double share = std::exp(scores[seen - first] - highest);
+  std::vector<double> sums(head_dim);
+  for (size_t index = seen.begin; index < seen.end; ++index) {
+    const double share = std::exp(scores[index - seen.begin] - highest);
     total += share;
-    cache.read(seen, CachedSequence::kValue, column, cached);
-    for (size_t i = 0; i < op.head_dim; ++i) sums[i] += share * cached[i];
+    read(index, CachedSequence::kValue, std::span(other));
+    for (size_t i = 0; i < head_dim; ++i) sums[i] += share * other[i];
   }
-  for (size_t i = 0; i < op.head_dim; ++i) result[i] = static_cast<float>(sums[i] / total);
+  for (size_t i = 0; i < head_dim; ++i) result[i] = static_cast<float>(sums[i] / total);
 }
 
 struct Evaluator {
@@ -152,7 +153,8 @@ struct Evaluator {
   void operator()(const op::Input&) const { TRIGA_CHECK(false); }
 
   void operator()(const op::Embed& op) const {
-    for (size_t t = 0; t < out.rows; ++t) op.table.read_values(batch.token_ids[t], {out.row(t), out.width});
+    for (size_t t = 0; t < out.rows; ++t)
+      op.table.read_values(batch.table_row(t, op), {out.row(t), out.width});
   }
 
   void operator()(const op::Linear& op) const {
@@ -170,11 +172,24 @@ struct Evaluator {
     }
   }
 
+  void operator()(const op::LayerNorm& op) const {
+    const auto size = static_cast<double>(out.width);
+    for (size_t t = 0; t < out.rows; ++t) {
+      const std::span<const float> x(in[0].row(t), out.width);
+      const double mean = std::accumulate(x.begin(), x.end(), 0.0) / size;
+      double squares = 0;
+      for (const float value : x) squares += (value - mean) * (value - mean);
+      const double deviation = std::sqrt(squares / size + op.epsilon);
+      for (size_t i = 0; i < out.width; ++i)
+        out.row(t)[i] = static_cast<float>((x[i] - mean) / deviation * op.scale[i] + op.bias[i]);
+    }
+  }
+
   void operator()(const op::RopeAngles& op) const {
     const size_t pairs = op.frequencies.size();
     for (size_t t = 0; t < out.rows; ++t) {
       for (size_t i = 0; i < pairs; ++i) {
-        const double angle = static_cast<float>(batch.positions[t]) * op.frequencies[i];
+        const double angle = static_cast<float>(batch.position(t, op, i)) * op.frequencies[i];
         out.row(t)[i] = static_cast<float>(std::cos(angle) * op.magnitude);
         out.row(t)[pairs + i] = static_cast<float>(std::sin(angle) * op.magnitude);
       }
@@ -203,13 +218,31 @@ struct Evaluator {
     for (const BatchSequence& sequence : batch.sequences) {
       const CachedSequence cache(values.kv(op), op, sequence.blocks_for(op));
       for (size_t i = 0; i < sequence.rows; ++i) {
-        const size_t t = sequence.first_row + i;
-        const size_t slot = sequence.cached + i;
-        cache.write(slot, CachedSequence::kKey, in[1].row(t));
-        cache.write(slot, CachedSequence::kValue, in[2].row(t));
-        for (size_t head = 0; head < op.heads; ++head) {
-          attend(op, cache, slot, head, in[0].row(t) + head * op.head_dim, out.row(t) + head * op.head_dim);
+        cache.write(sequence.cached + i, CachedSequence::kKey, in[1].row(sequence.first_row + i));
+        cache.write(sequence.cached + i, CachedSequence::kValue, in[2].row(sequence.first_row + i));
+      }
+      for (size_t head = 0; head < op.heads; ++head) {
+        const auto read = [&](size_t slot, CachedSequence::Part part, std::span<float> into) {
+          cache.read(slot, part, head / (op.heads / op.kv_heads) * op.head_dim, into);
+        };
+        for (size_t i = 0; i < sequence.rows; ++i) {
+          const size_t at = (sequence.first_row + i) * out.width + head * op.head_dim;
+          attend(in[0].data + at, op.head_dim, op.scale, sequence.seen(op, sequence.cached + i), read,
+                 out.data + at);
         }
+      }
+    }
+  }
+
+  void operator()(const op::DenseAttention& op) const {
+    for (const BatchSequence& sequence : batch.sequences) {
+      const SlotRange rows{sequence.first_row, sequence.first_row + sequence.rows};
+      for (size_t column = 0; column < out.width; column += op.head_dim) {
+        const auto read = [&](size_t row, CachedSequence::Part part, std::span<float> into) {
+          std::copy_n(in[1 + part].row(row) + column, op.head_dim, into.begin());
+        };
+        for (size_t t = rows.begin; t < rows.end; ++t)
+          attend(in[0].row(t) + column, op.head_dim, op.scale, rows, read, out.row(t) + column);
       }
     }
   }
@@ -287,8 +320,16 @@ struct Evaluator {
   }
 
   void operator()(const op::SwiGlu&) const { gate_with(silu); }
-  void operator()(const op::GeGlu&) const { gate_with(gelu); }
+  void operator()(const op::GeGlu&) const { gate_with(gelu_tanh); }
   void operator()(const op::SigmoidGate&) const { gate_with(sigmoid); }
+
+  void apply(double (*activation)(double)) const {
+    for (size_t i = 0; i < out.rows * out.width; ++i)
+      out.data[i] = static_cast<float>(activation(in[0].data[i]));
+  }
+
+  void operator()(const op::Gelu&) const { apply(gelu); }
+  void operator()(const op::GeluTanh&) const { apply(gelu_tanh); }
 
   void operator()(const op::Multiply&) const {
     for (size_t i = 0; i < out.rows * out.width; ++i) out.data[i] = in[0].data[i] * in[1].data[i];
@@ -301,6 +342,25 @@ struct Evaluator {
   void operator()(const op::Slice& op) const {
     for (size_t run = 0; run < out.rows * out.width / op.count; ++run)
       std::copy_n(in[0].data + run * op.period + op.first, op.count, out.data + run * op.count);
+  }
+
+  void operator()(const op::Concat&) const {
+    float* next = out.data;
+    for (size_t t = 0; t < out.rows; ++t) {
+      for (const HostMatrix& part : in) next = std::copy_n(part.row(t), part.width, next);
+    }
+  }
+
+  void operator()(const op::MergeRows& op) const {
+    for (size_t t = 0; t < out.rows; ++t) {
+      const float* rows = in[0].row(batch.output_rows[t]);
+      const size_t terms = op.average ? op.count : 1;
+      for (size_t i = 0; i < out.width; ++i) {
+        double sum = 0;
+        for (size_t term = 0; term < terms; ++term) sum += rows[term * out.width + i];
+        out.row(t)[i] = static_cast<float>(sum / static_cast<double>(terms));
+      }
+    }
   }
 
   void operator()(const op::Add&) const {

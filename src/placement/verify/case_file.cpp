@@ -112,6 +112,10 @@ struct OpWriter {
     tensors.add<uint32_t>(stem + ".order", "U32", {order.size()}, order);
   }
 
+  Json operator()(const op::LayerNorm&) const { return Json::object(); }
+  Json operator()(const op::DenseAttention&) const { return Json::object(); }
+  Json operator()(const op::MergeRows&) const { return Json::object(); }
+
   Json operator()(const op::Embed& op) const {
     const std::span<const TokenId> ids = step.batch().token_ids;
     return add_weight(node.name, op.table, {ids.begin(), ids.end()});
@@ -186,6 +190,9 @@ struct OpWriter {
 
   Json operator()(const op::Input&) const { return Json::object(); }
   Json operator()(const op::SwiGlu&) const { return Json::object(); }
+  Json operator()(const op::Gelu&) const { return Json::object(); }
+  Json operator()(const op::GeluTanh&) const { return Json::object(); }
+  Json operator()(const op::Concat&) const { return Json::object(); }
   Json operator()(const op::GeGlu&) const { return Json::object(); }
   Json operator()(const op::SigmoidGate&) const { return Json::object(); }
   Json operator()(const op::Multiply&) const { return Json::object(); }

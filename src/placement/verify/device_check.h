@@ -15,7 +15,9 @@ struct ModelSource {
   std::filesystem::path path;  // absolute
   std::string weight_file;
   std::optional<DType> weight_dtype;
-  size_t context = 0;  // as in CheckpointOptions
+  size_t context = 0;       // as in CheckpointOptions
+  std::string mmproj;       // likewise
+  bool is_encoder = false;  // the graph is its tower's
 };
 
 struct CheckRequest {

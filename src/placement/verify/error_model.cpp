@@ -78,7 +78,7 @@ struct ErrorModel {
     }
   }
 
-  void operator()(const op::Input&) const { TRIGA_CHECK(false); }
+  void operator()(const auto&) const { TRIGA_CHECK(false); }
 
   // A format with offsets dequantises by a difference, whose error goes with the row and not with the value.
   void operator()(const op::Embed&) {

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace triga {
+
+struct AudioConfig {};
+
+}  // namespace triga

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace triga {
+
+struct VisionConfig {};
+
+}  // namespace triga

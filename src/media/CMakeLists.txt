@@ -1,0 +1,1 @@
+add_library(triga_media INTERFACE)
