@@ -21,6 +21,15 @@ constexpr size_t kMostGroup = 64;
 // For what the driver takes later: kernels' code, recordings, and the vendor's library.
 constexpr size_t kDriverBytes = 128 * kMiB;
 
+bool lacks_kernel(const Op& op) {
+  if (const auto* embed = std::get_if<op::Embed>(&op)) return embed->by_position;
+  if (const auto* angles = std::get_if<op::RopeAngles>(&op)) return !angles->axes.empty();
+  if (const auto* attention = std::get_if<op::PagedAttention>(&op)) return attention->memory_slots != 0;
+  return std::holds_alternative<op::LayerNorm>(op) || std::holds_alternative<op::DenseAttention>(op) ||
+         std::holds_alternative<op::Gelu>(op) || std::holds_alternative<op::GeluTanh>(op) ||
+         std::holds_alternative<op::Concat>(op) || std::holds_alternative<op::MergeRows>(op);
+}
+
 class GpuDevice final : public Device {
  public:
   explicit GpuDevice(const Card& card) : info_(describe(card)), context_(card), weights_(context_) {}
@@ -29,7 +38,8 @@ class GpuDevice final : public Device {
 
   bool supports(const Graph& graph, Value value, const NodeUse& /*use*/) const override {
     const Node& node = graph[value];
-    if (node.width > kMostWidth || std::holds_alternative<op::Input>(node.op)) return false;
+    if (node.width > kMostWidth || std::holds_alternative<op::Input>(node.op) || lacks_kernel(node.op))
+      return false;
     if (const Weight* weight = node.weight()) {
       return form_of(*weight) && std::max(weight->rows(), weight->columns()) <= kMostWidth &&
              (std::holds_alternative<op::Linear>(node.op) || column_order(*weight).empty());
