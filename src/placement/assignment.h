@@ -36,7 +36,8 @@ struct Seat {
   bool operator==(const Seat&) const = default;
 };
 
-using Assignment = std::vector<Seat>;  // by node
+// By node. An input runs nowhere, and has the seat {kHost, kNone}, as its memory is there.
+using Assignment = std::vector<Seat>;
 
 // By device and node: why it may not run there, or kNone. Nothing is barred from the host.
 using Bars = std::vector<std::vector<Reason>>;

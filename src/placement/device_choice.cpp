@@ -111,14 +111,19 @@ DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found) {
   return choice;
 }
 
-DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder) {
-  const std::string alias = normalized(config.device);
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,
+                            std::string_view stage) {
+  const auto own = config.stage_devices.find(std::string(stage));
+  const bool has_own = own != config.stage_devices.end();
+  const std::string& name = has_own ? own->second : config.device;
+  const std::string alias = normalized(name);
 
-  if (alias == "cpu" || alias == "reference" || (alias == "auto" && config.offload_layers == 0))
-    return resolve_devices(alias, {});
+  if (alias == "cpu" || alias == "reference") return resolve_devices(alias, {});
+  // With no layers to offload, an encoder leaves the CPU only if it is told to.
+  if (config.offload_layers == 0 && (stage == kTextStage ? alias == "auto" : !has_own)) return {};
 
   const FoundDevices found = look_for_accelerators(alias, profile_folder);
-  DeviceChoice choice = resolve_devices(config.device, found);
+  DeviceChoice choice = resolve_devices(name, found);
   for (const std::string& problem : found.problems) log_warning("{}", problem);
   if (alias == "hybrid" && choice.accelerators.empty())
     log_info("found no accelerator, so all runs on the CPU");

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/media_kind.h"
 #include "devices/plugins.h"
 #include "triga/options.h"
 
@@ -29,8 +30,10 @@ inline constexpr std::array kDeviceAliases = {"auto", "cpu", "gpu", "npu", "hybr
 // nothing there, and lists the names that do.
 DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found);
 
-// The same on this machine. It looks for accelerators only if the name may mean one.
-DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder);
+// The same on this machine, for one stage of a model. It looks for accelerators only if the name may mean
+// one.
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,
+                            std::string_view stage = kTextStage);
 
 // By its exact id, in this process. `threads` is for the CPU, and 0 is its default.
 std::unique_ptr<Device> open_device(std::string_view id, size_t threads = 0,

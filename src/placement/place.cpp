@@ -106,7 +106,8 @@ Placement host_alone(const PlaceRequest& request, const std::vector<size_t>& pin
   placement.min_offload_rows = config.min_offload_rows;
   placement.batch_invariant = config.batch_invariant;
   placement.pinned_cpus = pinned_cpus;
-  if (config.offload_layers >= 0) placement.offload_layers = config.offload_layers;
+  placement.is_encoder = request.source.is_encoder;
+  if (config.offload_layers >= 0 && !placement.is_encoder) placement.offload_layers = config.offload_layers;
   placement.devices.push_back({pinned_cpus.empty() ? open_device(request.choice.host, config.threads)
                                                    : make_cpu_device(cpu::choose_kernels(), 0, pinned_cpus)});
   return placement;

@@ -20,7 +20,6 @@ Route::Stores stores_for(const Route& route, PlacedKv& kv) {
 
 PlacedGraph::PlacedGraph(Graph graph, Placement placement)
     : graph_(std::move(graph)), placement_(std::move(placement)), nodes_run_(placement_.devices.size()) {
-  TRIGA_CHECK(graph_.body().begin == 0);
   const Plan plan = make_plan(graph_, placement_);
   prefill_rows_ = plan.prefill_rows;
   follow(plan.assignments);
@@ -111,6 +110,15 @@ std::unique_ptr<PlacedKv> PlacedGraph::make_kv(KvFormat format, std::span<const 
   }
 }
 
+void PlacedGraph::write_memory(PlacedKv& kv, const KvRange& range, const float* rows) {
+  try {
+    kv.write_memory(range, rows, {route(kDecode).kv_devices(), route(kPrefill).kv_devices()});
+  } catch (const DeviceFailure& failure) {
+    if (failure.kind() == ErrorKind::kDevice) give_up_on(failure.device());
+    throw;
+  }
+}
+
 std::span<const size_t> PlacedGraph::run(const Batch& given, StepWorkspace& workspace, PlacedKv& kv,
                                          float* result, std::span<Draw> draws) {
   const ScopedPin pin(placement_.pinned_cpus);
@@ -118,7 +126,7 @@ std::span<const size_t> PlacedGraph::run(const Batch& given, StepWorkspace& work
   std::unique_ptr<Route>& detour = detours_[phase];
   // A batch that is run again writes the same keys and values to the same places, but must find its state as
   // it was.
-  const bool offloads = routes_[phase]->node_counts()[kHost] != graph_.nodes.size();
+  const bool offloads = routes_[phase]->node_counts()[kHost] != graph_.body().size();
   const Batch batch = kv.state().start(given, offloads && may_repeat_steps());
   for (Route* route = routes_[phase].get();; route = detour.get()) {
     const bool has_detour = detour && route != detour.get();

@@ -17,7 +17,7 @@ struct StepWorkspace {
   std::unique_ptr<Pages> pages;
 };
 
-// A graph with no Input nodes, compiled for the devices that run it. One call at a time.
+// A graph, compiled for the devices that run it. Its Input nodes belong to none of them. One call at a time.
 class PlacedGraph {
  public:
   PlacedGraph(Graph graph, Placement placement);
@@ -48,6 +48,10 @@ class PlacedGraph {
   std::unique_ptr<PlacedKv> make_kv(KvFormat format, const KvSizes& sizes) {
     return make_kv(format, std::span(&sizes, 1));
   }
+
+  // Fills slots of a sequence's memory, in the order of the slots if it takes several calls.
+  // rows: [range.count, the key and then the value of each part that reads memory].
+  void write_memory(PlacedKv& kv, const KvRange& range, const float* rows);
 
   // By device: how many nodes it has run, in all runs so far.
   const std::vector<size_t>& nodes_run() const { return nodes_run_; }

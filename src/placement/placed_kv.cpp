@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "placement/device_failure.h"
 
 namespace triga {
@@ -55,19 +56,22 @@ std::span<KvStore* const> PlacedKv::stores_on(std::span<const size_t> devices) {
 void PlacedKv::prepare(const Batch& batch, std::span<const size_t> devices) {
   for (size_t part = 0; part < parts_.size(); ++part) {
     if (copies_[part].size() == 1) continue;
-    Copy& copy = *find(part, devices[part]);
+    Copy& target = *find(part, devices[part]);
     for (const BatchSequence& sequence : batch.sequences) {
-      catch_up(part, copy, sequence);
-      mark_written(part, copy, sequence);
+      const std::span<const uint32_t> blocks = sequence.blocks_for(parts_[part]);
+      const SlotRange seen = sequence.seen(parts_[part], sequence.cached);
+      catch_up(part, target, blocks, {seen.begin, std::min(seen.end, sequence.cached)});
+      for (Copy& copy : copies_[part])
+        mark_written(copy, {blocks, sequence.cached, sequence.rows}, &copy == &target);
     }
   }
 }
 
-void PlacedKv::catch_up(size_t part, Copy& target, const BatchSequence& sequence) {
+void PlacedKv::catch_up(size_t part, Copy& target, std::span<const uint32_t> blocks, SlotRange wanted) {
+  if (target.filled.empty()) return;
   constexpr size_t kMostSlots = 1024;  // in transit at once
   const size_t block_tokens = format_.block_tokens;
   const Copy* source = nullptr;
-  const std::span<const uint32_t> blocks = sequence.blocks_for(parts_[part]);
   KvRange pending{blocks};
   const auto hand_over = [&] {
     if (pending.count == 0) return;
@@ -82,12 +86,12 @@ void PlacedKv::catch_up(size_t part, Copy& target, const BatchSequence& sequence
           static_cast<uint16_t>(std::min(block_tokens, end - index * block_tokens));
   };
 
-  const size_t window = parts_[part].window;
-  const size_t unseen = window == 0 ? 0 : sequence.cached - std::min(sequence.cached, window - 1);
-  for (size_t start = unseen - unseen % block_tokens; start < sequence.cached; start += block_tokens) {
+  // Memory that a part does not read was never written.
+  const size_t unwritten = parts_[part].reads_memory ? 0 : parts_[part].memory_slots;
+  for (size_t start = wanted.begin - wanted.begin % block_tokens; start < wanted.end; start += block_tokens) {
     const uint32_t block = blocks[start / block_tokens];
-    const size_t needed = std::min(block_tokens, sequence.cached - start);
-    const size_t held = target.filled[block];
+    const size_t needed = std::min(block_tokens, wanted.end - start);
+    const size_t held = std::max<size_t>(target.filled[block], unwritten - std::min(unwritten, start));
     if (held >= needed) continue;
     const Copy& fullest =
         *std::ranges::max_element(copies_[part], {}, [&](const Copy& copy) { return copy.filled[block]; });
@@ -101,16 +105,47 @@ void PlacedKv::catch_up(size_t part, Copy& target, const BatchSequence& sequence
   hand_over();
 }
 
-void PlacedKv::mark_written(size_t part, const Copy& target, const BatchSequence& sequence) {
+void PlacedKv::mark_written(Copy& copy, const KvRange& range, bool has_them) const {
+  if (copy.filled.empty()) return;
   const size_t block_tokens = format_.block_tokens;
-  const size_t end = sequence.cached + sequence.rows;
-  for (size_t index = sequence.cached / block_tokens; index * block_tokens < end; ++index) {
+  const size_t end = range.first + range.count;
+  for (size_t index = range.first / block_tokens; index * block_tokens < end; ++index) {
     const size_t start = index * block_tokens;
-    const size_t kept = std::max(start, sequence.cached) - start;
-    for (Copy& copy : copies_[part]) {
-      uint16_t& filled = copy.filled[sequence.blocks_for(parts_[part])[index]];
-      filled = static_cast<uint16_t>(&copy == &target ? std::min(block_tokens, end - start)
-                                                      : std::min<size_t>(filled, kept));
+    const size_t kept = std::max(start, range.first) - start;
+    uint16_t& filled = copy.filled[range.blocks[index]];
+    filled = static_cast<uint16_t>(has_them ? std::min(block_tokens, end - start)
+                                            : std::min<size_t>(filled, kept));
+  }
+}
+
+void PlacedKv::write_memory(const KvRange& range, const float* rows,
+                            const ByPhase<std::span<const size_t>>& devices) {
+  for (const Phase phase : kPhases) stores_on(devices[phase]);
+  size_t row_width = 0;
+  for (const op::PagedAttention& part : parts_)
+    row_width += part.reads_memory ? 2 * part.kv_heads * part.head_dim : 0;
+
+  for (const op::PagedAttention& part : parts_) {
+    if (!part.reads_memory) continue;
+    TRIGA_CHECK(range.first + range.count <= part.memory_slots);
+    const auto attends = [&](const Copy& copy) {
+      return copy.device == devices[kDecode][part.part] || copy.device == devices[kPrefill][part.part];
+    };
+    for (Copy& copy : copies_[part.part]) {
+      if (attends(copy)) catch_up(part.part, copy, range.blocks, {0, range.first});
+    }
+    const size_t width = part.kv_heads * part.head_dim;
+    in_transit_.resize(std::max(in_transit_.size(), 2 * range.count * width));
+    float* keys = in_transit_.data();
+    float* values = keys + range.count * width;
+    for (size_t slot = 0; slot < range.count; ++slot) {
+      std::copy_n(rows + slot * row_width, width, keys + slot * width);
+      std::copy_n(rows + slot * row_width + width, width, values + slot * width);
+    }
+    rows += 2 * width;
+    for (Copy& copy : copies_[part.part]) {
+      if (attends(copy)) on_device(copy.device, [&] { copy.store->write(part, range, keys, values); });
+      mark_written(copy, range, attends(copy));
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "placement/assignment.h"
 #include "placement/kv_sizes.h"
 #include "placement/placed_state.h"
 #include "placement/placement.h"
@@ -27,6 +28,9 @@ class PlacedKv {
   // Hands those stores the cached tokens that the batch can see, and counts its new ones as theirs alone.
   void prepare(const Batch& batch, std::span<const size_t> devices);
 
+  // As PlacedGraph::write_memory, to the stores of these devices. Any other is handed the slots later.
+  void write_memory(const KvRange& range, const float* rows, const ByPhase<std::span<const size_t>>& devices);
+
  private:
   // One device's copy of one part.
   struct Copy {
@@ -38,8 +42,8 @@ class PlacedKv {
 
   void add_store(size_t device, std::span<const op::PagedAttention> parts, size_t blocks);
   Copy* find(size_t part, size_t device);
-  void catch_up(size_t part, Copy& target, const BatchSequence& sequence);
-  void mark_written(size_t part, const Copy& target, const BatchSequence& sequence);
+  void catch_up(size_t part, Copy& target, std::span<const uint32_t> blocks, SlotRange wanted);
+  void mark_written(Copy& copy, const KvRange& range, bool has_them) const;
 
   std::vector<op::PagedAttention> parts_;
   std::vector<std::shared_ptr<Device>> devices_;  // outlive their stores

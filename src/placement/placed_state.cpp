@@ -69,7 +69,9 @@ Batch PlacedState::start(const Batch& batch, bool repeatable) {
     sequence.state_from = numbers_[from];
     sequence.state_to = numbers_[to];
   }
-  return {batch.token_ids, batch.positions, sequences_, batch.output_rows};
+  Batch renumbered = batch;
+  renumbered.sequences = sequences_;
+  return renumbered;
 }
 
 void PlacedState::prepare(std::span<const size_t> devices) {

@@ -24,6 +24,8 @@ struct Placement {
   bool by_cost = false;  // or else pinned: an accelerator runs all that it can
   bool binding = true;   // or else the host takes over from an accelerator that fails
 
+  bool is_encoder = false;  // its steps are all long, so they take one route
+
   std::optional<size_t> offload_layers;
   std::string op_filter;
   size_t min_offload_rows = 0;      // 0 derives it from the costs

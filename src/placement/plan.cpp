@@ -34,13 +34,16 @@ std::vector<Reason> held_back(const Graph& graph, const Placement& placement) {
 Bars bars_at(size_t tokens, const Graph& graph, const Placement& placement, const std::vector<Reason>& held) {
   Bars bars(placement.devices.size(), held);
   bars[kHost].assign(held.size(), Reason::kNone);
+  const Segment body = graph.body();
   for (size_t device = kHost + 1; device < bars.size(); ++device) {
     const PlacedDevice& candidate = placement.devices[device];
     for (size_t index = 0; index < held.size(); ++index) {
       if (held[index] != Reason::kNone) continue;
       const Node& node = graph.nodes[index];
       const NodeUse use{node.rows == Rows::kTokens ? tokens : 1, placement.kv_format};
-      if (candidate.quarantined.contains(node.name)) {
+      if (!body.contains(index)) {
+        bars[device][index] = Reason::kRefused;
+      } else if (candidate.quarantined.contains(node.name)) {
         bars[device][index] = Reason::kQuarantined;
       } else if (!candidate.device->supports(graph, {index}, use)) {
         bars[device][index] = Reason::kRefused;
@@ -69,9 +72,10 @@ Seat first_open_seat(const Bars& bars, size_t node) {
   return {kHost, reason};
 }
 
-Assignment pinned(const Bars& bars) {
-  Assignment assignment;
-  for (size_t node = 0; node < bars[kHost].size(); ++node) assignment.push_back(first_open_seat(bars, node));
+Assignment pinned(const Graph& graph, const Bars& bars) {
+  Assignment assignment(graph.nodes.size());
+  for (size_t node = graph.body().begin; node < assignment.size(); ++node)
+    assignment[node] = first_open_seat(bars, node);
   return assignment;
 }
 
@@ -114,7 +118,7 @@ void keep_tables_at_home(const Graph& graph, const Placement& placement, size_t 
 }
 
 Assignment by_cost(const Graph& graph, const Placement& placement, const Bars& bars, size_t tokens) {
-  const Assignment open = pinned(bars);
+  const Assignment open = pinned(graph, bars);
   Assignment assignment = cheapest_assignment(graph, placement, bars, open, tokens);
   for (size_t node = 0; node < assignment.size(); ++node) {
     if (assignment[node].device == kHost)
@@ -192,8 +196,8 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
     decode = by_cost(graph, placement, bars[kDecode], 1);
     prefill = by_cost(graph, placement, bars[kPrefill], most_tokens);
   } else {
-    decode = pinned(bars[kDecode]);
-    prefill = pinned(bars[kPrefill]);
+    decode = pinned(graph, bars[kDecode]);
+    prefill = pinned(graph, bars[kPrefill]);
   }
 
   if (placement.min_offload_rows > 1) {

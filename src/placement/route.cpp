@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "placement/device_failure.h"
 #include "placement/schedule.h"
 
@@ -24,7 +25,7 @@ Route::Route(const Graph& graph, const Placement& placement, Assignment assignme
       kv_devices_(graph.kv_parts().size()),
       state_devices_(graph.state_parts().size()),
       boundary_(graph.nodes.size()) {
-  const std::vector<Segment> runs = cut_by_device(order_, assignment_);
+  const std::vector<Segment> runs = cut_by_device(order_, assignment_, graph.body().begin);
   handed_on_ = plan_memory(graph_, runs);
   const CompileOptions options = placement.compile_options();
   for (const Segment nodes : runs) {
@@ -56,6 +57,8 @@ std::optional<size_t> Route::refused_node(const Batch& batch, const Stores& stor
 
 void Route::run(const Batch& batch, std::span<std::byte> workspace, const Stores& stores, float* result,
                 std::span<Draw> draws, RunObserver* observer) {
+  TRIGA_CHECK(batch.inputs.size() == legs_.front().nodes.begin);
+  std::ranges::copy(batch.inputs, boundary_.begin());
   auto* values = reinterpret_cast<float*>(workspace.data());
   for (size_t node = 0; legs_.size() > 1 && node < boundary_.size(); ++node) {
     if (const auto& offset = handed_on_.offsets[node]) boundary_[node] = values + *offset * batch.tokens();

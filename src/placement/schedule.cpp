@@ -43,10 +43,11 @@ Graph reordered(const Graph& graph, std::span<const size_t> order) {
   return result;
 }
 
-std::vector<Segment> cut_by_device(std::span<const size_t> order, const Assignment& assignment) {
+std::vector<Segment> cut_by_device(std::span<const size_t> order, const Assignment& assignment,
+                                   size_t first) {
   std::vector<Segment> runs;
-  for (size_t place = 0; place < order.size(); ++place) {
-    if (place == 0 || assignment[order[place]].device != assignment[order[place - 1]].device)
+  for (size_t place = first; place < order.size(); ++place) {
+    if (place == first || assignment[order[place]].device != assignment[order[place - 1]].device)
       runs.push_back({place, place});
     ++runs.back().end;
   }
