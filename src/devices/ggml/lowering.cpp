@@ -38,8 +38,9 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants, c
   const std::vector<Value>& in = node.inputs;
   ggml_tensor* weight = constants.weights[0];
   ggml_tensor* vector = constants.vectors[0];
-  if (std::holds_alternative<op::Embed>(node.op)) {
-    return ggml_get_rows(context(), weight, feed({Feed::kTokenIds}, GGML_TYPE_I32, shape_.tokens));
+  if (const auto* embed = std::get_if<op::Embed>(&node.op)) {
+    const Feed ids{embed->by_position ? Feed::kPositions : Feed::kTokenIds};
+    return ggml_get_rows(context(), weight, feed(ids, GGML_TYPE_I32, shape_.tokens));
   }
   if (std::holds_alternative<op::Linear>(node.op)) {
     ggml_tensor* product = summed_in_f32(ggml_mul_mat(context(), weight, matrix(in[0])));
@@ -51,8 +52,8 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants, c
     return ggml_mul(context(), named(ggml_rms_norm(context(), x, norm->epsilon), node.name), vector);
   }
   if (std::holds_alternative<op::Rope>(node.op)) return rope(node, vector);
-  if (std::holds_alternative<op::PagedAttention>(node.op)) {
-    return AttentionLowering(*this, node, stores).lower();
+  if (const auto* attention = std::get_if<op::PagedAttention>(&node.op)) {
+    return attention->memory_slots != 0 ? nullptr : AttentionLowering(*this, node, stores).lower();
   }
   if (node.state()) return RecurrentLowering(*this, node, constants, stores.state).lower();
   if (std::holds_alternative<op::MixExperts>(node.op)) return mix_experts(node, constants);
@@ -84,7 +85,7 @@ ggml_tensor* Lowering::rope(const Node& node, ggml_tensor* divisors) {
   const auto& op = std::get<op::Rope>(node.op);
   const Node& source = graph_[node.inputs[1]];
   const auto* angles = std::get_if<op::RopeAngles>(&source.op);
-  if (angles == nullptr || op.head_dim % 2 != 0) return nullptr;
+  if (angles == nullptr || !angles->axes.empty() || op.head_dim % 2 != 0) return nullptr;
   return ggml_rope_ext(
       context(), split(node.inputs[0], op.head_dim), feed({Feed::kPositions}, GGML_TYPE_I32, shape_.tokens),
       divisors, static_cast<int>(source.width), op.interleaved ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX,

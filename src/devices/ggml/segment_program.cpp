@@ -45,6 +45,9 @@ bool SegmentProgram::reads(Value input) const {
 }
 
 std::optional<Value> SegmentProgram::refused_node(const Batch& batch, const StepMemory& memory) {
+  const auto is_two_way = [](const BatchSequence& sequence) { return sequence.two_way != SlotRange{}; };
+  if (!attention_.empty() && std::ranges::any_of(batch.sequences, is_two_way))
+    return Value{attention_.front().node};
   return device_.ask([&] { return graph_for(batch, memory).refused; });
 }
 
