@@ -91,6 +91,7 @@ Json answer_json(const RequestOutput& output) {
 }
 
 void print_metrics(const GenerationProfile& profile) {
+  if (profile.media_time != 0) print_note(fmt::format("media    encoded in {:.3f} s", profile.media_time));
   print_note(fmt::format("prefill  {} tokens{} in {:.3f} s, {:.1f} tokens/s; first token after {:.3f} s",
                          profile.prompt_tokens,
                          profile.cached_tokens != 0 ? fmt::format(" ({} cached)", profile.cached_tokens) : "",

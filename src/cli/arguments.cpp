@@ -116,15 +116,19 @@ class Parser {
   }
 
   void add_infer() {
-    CLI::App& command = add_command("infer", "Answer a prompt; with none, on a terminal, chat");
+    CLI::App& command =
+        add_command("infer", "Answer a prompt, or transcribe speech; with no input, on a terminal, chat");
     declare_model(command, infer_.options);
     declare_input(command, infer_.input);
     declare_text(command, "--json-schema", infer_.json_schema_file, "Answer in JSON that fits this schema")
         ->type_name("FILE");
+    declare_speech(command, infer_.speech);
     declare_sampling(command, infer_.sampling);
     declare_loading(command, infer_.options);
     command.callback([this] {
       check_input(infer_.input);
+      if (infer_.has_speech_options() && infer_.input.media.empty())
+        throw UsageError("--language, --translate and --timestamps need a recording: --audio FILE");
       result_.command = infer_;
     });
   }
@@ -138,9 +142,11 @@ class Parser {
     declare_api_key(command, run_.api_key, "The server's key");
     declare_text(command, "--system", run_.system, "A system message");
     declare_text(command, "-p,--prompt", run_.prompt, "Answer this message, and end");
+    declare_media(command, run_.media, "Options");
     declare_sampling(command, run_.sampling);
     declare_loading(command, run_.options);
     command.callback([this] {
+      check_input({.media = run_.media});
       settle_api_key(run_.api_key);
       result_.command = run_;
     });
@@ -156,6 +162,9 @@ class Parser {
     command.callback([this, &command] {
       if (command.count("MODEL") != 0 && serve_.server.loading.model.empty())
         throw UsageError("MODEL is empty");
+      const LLMOptions& loading = serve_.server.loading;
+      if (loading.model.empty() && !loading.mmproj.empty() && loading.mmproj != "none")
+        throw UsageError("--mmproj FILE needs the MODEL that it belongs to");
       if (serve_.server.http.host.empty()) throw UsageError("--host is empty");
       settle_api_key(serve_.server.access.api_key);
       result_.command = serve_;

@@ -7,10 +7,12 @@
 #include <variant>
 #include <vector>
 
+#include "base/media_kind.h"
 #include "cli/syntax.h"
 #include "diagnose/bench.h"
 #include "server/server_options.h"
 #include "triga/log.h"
+#include "triga/media.h"
 #include "triga/options.h"
 #include "triga/sampling_params.h"
 
@@ -40,6 +42,11 @@ struct RemoveCommand {
   std::string name;
 };
 
+struct MediaPath {
+  MediaKind kind = MediaKind::kImage;
+  std::string path;
+};
+
 // At most one of the first four is set. A file named "-" is standard input.
 struct Input {
   std::optional<std::string> text;
@@ -48,7 +55,8 @@ struct Input {
   std::optional<std::string> ids_file;
   std::optional<std::string> chat_template_file;
   std::optional<std::string> system;
-  bool raw = false;  // text is plain, not a user's message
+  std::vector<MediaPath> media;  // in the user's message, before its text
+  bool raw = false;              // text is plain, not a user's message
   bool no_bos = false;
 
   bool given() const { return text || text_file || messages_file || ids_file; }
@@ -59,6 +67,12 @@ struct InferCommand {
   Input input;
   SamplingParams sampling;
   std::optional<std::string> json_schema_file;
+  TranscriptionOptions speech;  // its prompt comes from `input`
+  bool is_for_run = false;      // in place of a server's chat route
+
+  bool has_speech_options() const {
+    return !speech.language.empty() || speech.translate || speech.timestamps;
+  }
 };
 
 struct RunCommand {
@@ -68,6 +82,7 @@ struct RunCommand {
   std::optional<std::string> api_key;
   std::optional<std::string> system;
   std::optional<std::string> prompt;
+  std::vector<MediaPath> media;
 };
 
 struct ServeCommand {

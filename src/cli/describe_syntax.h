@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/media_kind.h"
 #include "cli/syntax.h"
 #include "devices/power_mode.h"
 #include "placement/device_choice.h"
@@ -18,6 +19,15 @@ inline std::vector<std::string> known_values(const CLI::Option& option) {
   if (name == "--weight-dtype") return {"auto", "f32", "f16", "bf16", "q8_0", "q4_0"};
   if (name == "--kv-dtype") return {"f16", "f32", "q8_0"};
   if (name == "--log") return {"debug", "info", "warning", "error", "off"};
+  if (name == "--stage-device") {
+    std::vector<std::string> pairs;
+    for (const std::string_view stage :
+         {kTextStage, stage_name(MediaKind::kImage), stage_name(MediaKind::kAudio)}) {
+      for (const std::string_view device : kDeviceAliases)
+        pairs.push_back(std::string(stage).append("=").append(device));
+    }
+    return pairs;
+  }
   if (name == "--power-mode") {
     std::vector<std::string> modes;
     for (int mode = 0; mode <= static_cast<int>(PowerMode::kBurst); ++mode) {

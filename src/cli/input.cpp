@@ -32,7 +32,7 @@ std::string read_text(const Input& input) {
   if (input.text) return checked_text(*input.text, "the prompt");
   const std::string file = input.text_file.value_or("-");
   std::string text = input.given() || !input_is_terminal() ? read_input(file) : "";
-  if (!input.given() && text.empty())
+  if (!input.given() && text.empty() && input.media.empty())
     throw UsageError("there is no input. Give one of -p, -i, --messages and --ids.");
   return checked_text(std::move(text), display_name(file));
 }
@@ -68,12 +68,16 @@ Prompt read_prompt(const Input& input) {
     }
     return Prompt::chat_json(request);
   }
-  std::string text = read_text(input);
-  if (input.raw) return input.no_bos ? Prompt::without_bos(std::move(text)) : Prompt(std::move(text));
+  if (!input.raw) return message_prompt(input, read_message_text(input), {});
+  return input.no_bos ? Prompt::without_bos(read_text(input)) : Prompt(read_text(input));
+}
 
+std::string read_message_text(const Input& input) { return std::string(without_bom(read_text(input))); }
+
+Prompt message_prompt(const Input& input, const std::string& text, const std::vector<Media>& media) {
   std::vector<ChatMessage> messages;
   if (input.system) messages.push_back({"system", checked_text(*input.system, "the system message")});
-  messages.push_back({"user", std::string(without_bom(text))});
+  messages.push_back({.role = "user", .content = text, .media = media});
   return Prompt::chat(messages);
 }
 

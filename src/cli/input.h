@@ -12,8 +12,13 @@ namespace triga::cli {
 
 constexpr size_t kMaxInputBytes = 32 * kMiB;
 
-// With no input named, it reads standard input, unless that is a terminal.
+// For input without media. With none named, it reads standard input, unless that is a terminal.
 Prompt read_prompt(const Input& input);
+
+// Likewise, the text of a user's message. With media it may be empty.
+std::string read_message_text(const Input& input);
+// A user's message, after any --system.
+Prompt message_prompt(const Input& input, const std::string& text, const std::vector<Media>& media);
 
 std::vector<TokenId> read_ids(const std::string& file);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -75,11 +76,30 @@ inline CLI::Option* declare_model(CLI::App& command, LLMOptions& options) {
       ->required();
 }
 
+inline CLI::Option* declare_stage_devices(CLI::App& command, std::map<std::string, std::string>& devices) {
+  const auto store = [&devices](const std::string& text) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos || equals + 1 == text.size()) {
+      throw UsageError(
+          fmt::format("--stage-device is {}, and must be STAGE=DEVICE, such as vision=gpu", quote(text)));
+    }
+    const std::string stage = text.substr(0, equals);
+    if (!devices.emplace(stage, text.substr(equals + 1)).second)
+      throw UsageError(fmt::format("--stage-device names the stage {} twice", quote(stage)));
+  };
+  return command
+      .add_option_function<std::string>("--stage-device", store,
+                                        "In place of -d for text, vision or audio; repeatable")
+      ->type_name("STAGE=DEVICE")
+      ->trigger_on_parse();
+}
+
 inline void declare_loading(CLI::App& command, LLMOptions& options) {
   ParallelConfig& device = options.parallel_config;
   for (CLI::Option* option : {
            command.add_option("-d,--device,--compute", device.device,
                               "auto, cpu, gpu, npu, hybrid, reference, or ids from \"triga devices\""),
+           declare_stage_devices(command, device.stage_devices),
            declare_number<int>(command, "--ngl", device.offload_layers,
                                "Layers to offload; -1 (the default) is all"),
            command
@@ -99,6 +119,10 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
            command.add_option("--kv-dtype", options.kv_dtype, "f16 (the default), f32 or q8_0"),
            command.add_option("--weight-file", options.weight_file,
                               "In a folder, the safetensors file or its index"),
+           command
+               .add_option("--mmproj", options.mmproj,
+                           "A GGUF model's encoder, by default the one beside it; none loads text alone")
+               ->type_name("FILE|none"),
            command.add_flag("--batch-invariant", device.batch_invariant,
                             "Bit-identical logits whatever the batch; slower on a GPU"),
            declare_count(command, "--max-model-len", options.max_model_len, 0,
@@ -113,6 +137,33 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
                                   "Idle KV blocks kept for later prompts; by default 2 GiB, and 0 is none"),
        }) {
     option->group("Loading");
+  }
+}
+
+inline void declare_media(CLI::App& command, std::vector<MediaPath>& media, const std::string& group) {
+  const auto declare = [&](const std::string& name, MediaKind kind, const std::string& help) {
+    const auto store = [&media, name, kind](const std::string& path) {
+      if (path.empty()) throw UsageError(name + " is empty, and must name a file");
+      media.push_back({kind, path});
+    };
+    command.add_option_function<std::string>(name, store, help + ", put before the text; repeatable")
+        ->type_name("FILE")
+        ->trigger_on_parse()
+        ->group(group);
+  };
+  declare("--image", MediaKind::kImage, "JPEG, PNG or WebP");
+  declare("--audio", MediaKind::kAudio, "WAV, FLAC, Ogg or MP3");
+}
+
+inline void declare_speech(CLI::App& command, TranscriptionOptions& speech) {
+  for (CLI::Option* option : {
+           command
+               .add_option("--language", speech.language, "What is spoken, such as en; by default detected")
+               ->type_name("CODE"),
+           command.add_flag("--translate", speech.translate, "Write it in English"),
+           command.add_flag("--timestamps", speech.timestamps, "Cut it into segments, and give their times"),
+       }) {
+    option->group("Speech models (which transcribe --audio, with any -p as the text before it)");
   }
 }
 
@@ -132,6 +183,7 @@ inline void declare_input(CLI::App& command, Input& input) {
       ->group(group);
   declare_chat_template(command, input.chat_template_file)->group(group);
   if (takes_chat) declare_text(command, "--system", input.system, "A system message")->group(group);
+  if (takes_chat) declare_media(command, input.media, group);
   command
       .add_flag_callback(
           "--raw", [&input] { input.raw = true; }, "Take -p or -i as plain text, with no chat template")
@@ -151,6 +203,14 @@ inline void check_input(const Input& input) {
   }
   if (input.system && !(is_text && is_chat))
     throw UsageError("--system does not go with --raw, --messages or --ids");
+  if (!input.media.empty() && !(is_text && is_chat)) {
+    throw UsageError(
+        input.messages_file
+            ? "--image and --audio do not go with --messages. Give image_url or input_audio parts."
+            : "--image and --audio do not go with --raw or --ids");
+  }
+  if (std::ranges::count(input.media, "-", &MediaPath::path) + (input.text_file == "-") > 1)
+    throw UsageError("only one of -i, --image and --audio can read standard input");
   if (input.chat_template_file && !is_chat)
     throw UsageError("--chat-template does not go with plain text or --ids");
   if (input.no_bos && is_chat)

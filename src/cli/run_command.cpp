@@ -7,6 +7,7 @@
 #include "cli/chat.h"
 #include "cli/infer_command.h"
 #include "cli/input.h"
+#include "cli/media_input.h"
 #include "cli/output.h"
 #include "cli/remote_chat.h"
 #include "hub/http.h"
@@ -40,18 +41,24 @@ void say_what_ran(const RanOn& ran_on, const ServerAddress& server) {
 
 void run(const RunCommand& command, const CommonOptions& options) {
   check_sampling(command.sampling);
-  const Input input{.text = command.prompt, .system = command.system};
+  const Input input{.text = command.prompt, .system = command.system, .media = command.media};
   const std::optional<ServerAddress> server = find_server(command);
-  if (!server) return run(InferCommand{command.options, input, command.sampling}, options);
+  if (!server)
+    return run(
+        InferCommand{
+            .options = command.options, .input = input, .sampling = command.sampling, .is_for_run = true},
+        options);
   if (command.options != LLMOptions{.model = command.options.model})
     log_warning("the server has loaded the model in its own way, so the options for loading are ignored");
 
+  // The server could not name a file that it refuses.
+  const std::vector<Media> media = checked_copies(open_media(input.media));
   const AnswerSource source = answers_of(*server, command.options.model, command.sampling);
   if (wants_chat(input, options)) {
     log_info("talking to the server at {}", hub::host_of(server->url));
-    return chat(source, command.system, command.sampling, options);
+    return chat(source, command.system, media, command.sampling, options);
   }
-  const Prompt prompt = read_prompt(input);
+  const Prompt prompt = message_prompt(input, read_message_text(input), media);
   if (!options.json)
     return say_what_ran(stream_answer(source, prompt, command.sampling, options).ran_on, *server);
   const RequestOutput output = source(prompt, {}, {});
