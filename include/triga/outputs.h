@@ -55,6 +55,7 @@ struct StepProfile {
   double schedule_time = 0;
   double model_time = 0;
   double sample_time = 0;
+  double media_time = 0;  // in the encoder, before the model's step
 };
 
 // What one step added to one request. The views last until the next step.

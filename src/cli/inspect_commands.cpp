@@ -32,26 +32,27 @@ void run(const TokenizeCommand& command, const CommonOptions& options) {
   const Prompt prompt = read_prompt(command.input);
   const auto model =
       hub::resolve_model(command.options.model, {make_progress_bar(options), /*needs_weights=*/false});
-  const PromptEncoder encoder(model, read_tokenizer(model), read_chat_template(command.input));
+  const PromptEncoder encoder(model, read_tokenizer(model), read_chat_template(command.input),
+                              processors_from_files(model, command.options));
   const Tokenizer& tokenizer = encoder.tokenizer();
   const Stopwatch watch;
   const EncodedPrompt encoded = encoder.encode(form_of(prompt));
-  if (options.verbose) print_note(fmt::format("{} tokens in {:.3f} s", encoded.ids.size(), watch.seconds()));
-  for (const TokenId id : encoded.ids) {
+  const std::vector<TokenId>& ids = encoded.tokens.ids;
+  if (options.verbose) print_note(fmt::format("{} tokens in {:.3f} s", ids.size(), watch.seconds()));
+  for (const TokenId id : ids) {
     if (static_cast<size_t>(id) < tokenizer.size()) continue;
     fail(ErrorKind::kInvalidArgument, "the token id {} is outside the vocabulary of {} tokens", id,
          tokenizer.size());
   }
 
   if (options.json) {
-    return print_json(
-        {{"ids", encoded.ids},
-         {"text", encoded.rendered_chat ? *encoded.rendered_chat
-                                        : tokenizer.decode(encoded.ids, /*keep_special=*/true)}});
+    return print_json({{"ids", ids},
+                       {"text", encoded.rendered_chat ? *encoded.rendered_chat
+                                                      : tokenizer.decode(ids, /*keep_special=*/true)}});
   }
   std::string table;
   StreamDecoder decoder(tokenizer, /*keep_special=*/true, StreamDecoder::Start::kContinuation);
-  for (const TokenId id : encoded.ids) {
+  for (const TokenId id : ids) {
     std::string piece;
     decoder.push(id, piece);
     table += fmt::format("{}\t{}\n", id, dump_json(piece));
@@ -61,19 +62,25 @@ void run(const TokenizeCommand& command, const CommonOptions& options) {
 
 void run(const ScoreCommand& command, const CommonOptions& options) {
   const auto prompt = command.input.ids_file ? std::nullopt : std::optional(read_prompt(command.input));
-  std::vector<TokenId> ids = prompt ? std::vector<TokenId>() : read_ids(*command.input.ids_file);
+  TokenPrompt tokens = prompt ? std::vector<TokenId>() : read_ids(*command.input.ids_file);
   const std::string chat_template = read_chat_template(command.input);
   const Loaded loaded = load(command.options, options, /*needs_tokenizer=*/prompt.has_value());
-  if (prompt)
-    ids = PromptEncoder(loaded.args.options.model, loaded.args.tokenizer, chat_template)
-              .encode(form_of(*prompt), loaded.args.options.max_model_len)
-              .ids;
+  const Model& model = *loaded.args.model;
+  model.check_takes_text();
+  if (prompt) {
+    const PromptEncoder encoder(
+        model.path(), loaded.args.tokenizer, chat_template,
+        [&](const MediaFile& file) -> const Processor& { return model.processor_for(file); });
+    tokens = encoder.encode(form_of(*prompt), loaded.args.options.max_model_len).tokens;
+  }
+  const std::vector<TokenId>& ids = tokens.ids;
 
-  EngineCore engine(loaded.args);
+  TokenEngine engine(loaded.args);
   std::optional<NpyFile> file;
-  if (command.logits_file) file.emplace(expand_user(*command.logits_file), ids.size(), engine.vocab_size());
+  if (command.logits_file)
+    file.emplace(expand_user(*command.logits_file), ids.size(), engine.runner().vocab_size());
   const Stopwatch watch;
-  const std::optional<double> perplexity = score(engine, ids, [&](std::span<const float> logits) {
+  const std::optional<double> perplexity = score(engine, tokens, [&](std::span<const float> logits) {
     if (file) file->append(logits);
   });
   if (options.verbose)

@@ -72,19 +72,21 @@ bool CacheLedger::grow(Holding& holding, size_t cached, size_t tokens) {
   return true;
 }
 
-size_t CacheLedger::reach(Holding& holding, size_t end) {
+size_t CacheLedger::reachable(const Holding& holding) const {
+  return has_window_ ? (holding.window.size() + windows_.free_items()) * block_tokens_ : SIZE_MAX;
+}
+
+void CacheLedger::reach(Holding& holding, size_t end) {
   if (has_state_ && holding.slot == kNone) holding.slot = slots_.take();
-  if (!has_window_) return end;
-  while (holding.window.size() * block_tokens_ < end && windows_.free_items() != 0)
+  while (has_window_ && holding.window.size() * block_tokens_ < end)
     holding.window.push_back(windows_.take());
-  return std::min(end, holding.window.size() * block_tokens_);
 }
 
 void CacheLedger::publish(Holding& holding, std::span<const TokenId> computed) {
   BlockTable& table = holding.table;
   const size_t indexed = table.indexed;
   const size_t full = computed.size() / block_tokens_;
-  blocks_.publish(table, computed);
+  if (!holding.is_private) blocks_.publish(table, computed);
   if (has_window_) {
     for (size_t i = indexed; i < table.indexed; ++i)
       holding.window[i] = windows_.tie(holding.window[i], table.blocks[i]);

@@ -22,6 +22,7 @@ struct Holding {
   uint32_t snapshot = TiedPool::kNone;  // the latest
   size_t snapshot_at = 0;               // in blocks
   std::array<size_t, 3> marks{};        // in blocks, ascending; 0 is none
+  bool is_private = false;              // it may reuse blocks, and adds none to the index
 
   bool has_mark(size_t first, size_t last) const {
     return std::ranges::any_of(marks, [&](size_t mark) { return first <= mark && mark <= last; });
@@ -49,8 +50,10 @@ class CacheLedger {
   bool has_window_for(const Holding& holding, size_t tokens) const;
   // Takes the blocks for `tokens`, and the window's for the token after `cached`, or says that it cannot.
   [[nodiscard]] bool grow(Holding& holding, size_t cached, size_t tokens);
-  // Takes all else that a step up to `end` writes. Gives the end that there are window blocks for.
-  size_t reach(Holding& holding, size_t end);
+  // How far a step could go with the window blocks that there are.
+  size_t reachable(const Holding& holding) const;
+  // Takes all else that a step up to a reachable `end` writes.
+  void reach(Holding& holding, size_t end);
   // After a step: indexes what it completed, and gives back what the window has passed.
   void publish(Holding& holding, std::span<const TokenId> computed);
   void release(Holding& holding);

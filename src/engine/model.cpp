@@ -19,14 +19,18 @@
 namespace triga {
 namespace {
 
-std::map<DType, size_t> matrix_bytes(const Graph& graph) {
+std::map<DType, size_t> matrix_bytes(const Model& model) {
   std::set<Weight::Key> seen;
   std::map<DType, size_t> bytes;
-  for (const Node& node : graph.nodes) {
-    for (const Weight* weight : node.weights()) {
-      if (seen.insert(weight->key()).second) bytes[weight->dtype] += weight->bytes();
+  const auto count = [&](const Graph& graph) {
+    for (const Node& node : graph.nodes) {
+      for (const Weight* weight : node.weights()) {
+        if (seen.insert(weight->key()).second) bytes[weight->dtype] += weight->bytes();
+      }
     }
-  }
+  };
+  count(model.placed().graph());
+  if (model.encoder() != nullptr) count(model.encoder()->placed().graph());
   return bytes;
 }
 
@@ -42,31 +46,74 @@ size_t context_to_plan_for(const ModelConfig& config, const LLMOptions& options)
 Placement sizes_to_plan_for(const ModelConfig& config, const DeviceChoice& devices, const LLMOptions& options,
                             bool fuse) {
   return {.kv_format = {kv_dtype(options), options.block_size_tokens},
-          .step_tokens = most_step_tokens(options, devices.best_step_tokens()),
+          .step_tokens = most_step_tokens(options, devices.best_step_tokens()) +
+                         (config.media ? config.media->two_way_tokens : 0),
           .step_outputs = max_output_rows(options),
           .context_tokens = context_to_plan_for(config, options),
           .fuse = fuse};
 }
 
+// As with one that cannot be read, a tower that cannot be built stops only the requests that need it.
+std::optional<Encoder> build_tower(Checkpoint& checkpoint, const LLMOptions& options) {
+  if (!checkpoint.tower) return std::nullopt;
+  try {
+    return build_encoder(checkpoint, weight_dtype(options));
+  } catch (const Error& error) {
+    if (checkpoint.config.media->memory_slots != 0 || !options.mmproj.empty()) throw;
+    checkpoint.why_no_tower = error.what();
+    return std::nullopt;
+  }
+}
+
+void check_stages(const ParallelConfig& config, const std::optional<MediaKind>& encoder,
+                  std::string_view why_none) {
+  for (const auto& [stage, device] : config.stage_devices) {
+    if (stage == kTextStage || (encoder && stage == stage_name(*encoder))) continue;
+    fail(ErrorKind::kInvalidArgument, "a device was given for the stage {}, and this model has only {}{}",
+         quote(stage),
+         encoder ? fmt::format("{} and {}", stage_name(*encoder), kTextStage) : std::string(kTextStage),
+         why_none.empty() ? "" : fmt::format(": {}", why_none));
+  }
+}
+
 }  // namespace
 
-Model::Model(std::filesystem::path path, const Checkpoint& checkpoint, const DeviceChoice& devices,
+Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoice& devices,
              const LLMOptions& options, bool fuse)
-    : path_(std::move(path)),
-      options_(options),
-      config_(checkpoint.config),
-      placed_(place(build_graph(checkpoint, weight_dtype(options)),
-                    {.choice = devices,
-                     .config = options.parallel_config,
-                     .source = {path_, options.weight_file, weight_dtype(options), options.max_model_len},
-                     .profile_folder = profile_folder(),
-                     .sizes = sizes_to_plan_for(config_, devices, options, fuse)})) {
+    : path_(std::move(path)), options_(options), config_(checkpoint.config) {
+  if (memory_slots() != 0 && options.max_model_len != 0 && options.max_model_len != config_.context_length) {
+    log_info("max_model_len does nothing for a speech model, whose context is {} tokens",
+             config_.context_length);
+  }
+  std::optional<Encoder> tower = build_tower(checkpoint, options);
+  why_no_encoder_ = checkpoint.why_no_tower;
+  const std::optional<MediaKind> kind = tower ? std::optional(config_.media->kind) : std::nullopt;
+  check_stages(options.parallel_config, kind, why_no_encoder_);
+
+  Graph text = build_graph(checkpoint, weight_dtype(options));
+  const PlaceRequest request{
+      .choice = devices,
+      .config = options.parallel_config,
+      .source = {path_, options.weight_file, weight_dtype(options), options.max_model_len, options.mmproj},
+      .profile_folder = profile_folder(),
+      .sizes = sizes_to_plan_for(config_, devices, options, fuse)};
+  // The encoder comes first: it gains most from a device's memory, and the text model can do with a part.
+  if (tower) {
+    PlaceRequest own = request;
+    own.choice = choose_devices(options.parallel_config, request.profile_folder, stage_name(*kind));
+    encoder_ = std::make_unique<EncoderStage>(std::move(*tower), *checkpoint.tower, std::move(own));
+  }
+  placed_ = place(std::move(text), request);
+
   if (const auto mode = parse_power_mode(options.parallel_config.power_mode))
     modes_requested_ = bit_of(*mode);
-  for (const auto& [dtype, size] : matrix_bytes(placed_->graph())) weight_bytes_ += size;
+  for (const auto& [dtype, size] : matrix_bytes(*this)) weight_bytes_ += size;
   // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
   std::set<const Storage*> files;
   for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
+  if (checkpoint.tower) {
+    for (const auto& [name, tensor] : checkpoint.tower->tensors) files.insert(tensor.storage.get());
+  }
   for (const Storage* file : files) file->evict(file->bytes());
 }
 
@@ -75,10 +122,12 @@ void Model::report_in(LLMOptions& options) const {
   options.parallel_config = options_.parallel_config;
   options.weight_file = options_.weight_file;
   options.weight_dtype = options_.weight_dtype;
+  options.mmproj = options_.mmproj;
+  if (memory_slots() != 0) options.max_model_len = config_.context_length;  // its positions are a table
 }
 
 std::string Model::describe_weights() const {
-  const std::map<DType, size_t> bytes = matrix_bytes(placed_->graph());
+  const std::map<DType, size_t> bytes = matrix_bytes(*this);
   if (bytes.size() == 1) return std::string(name(bytes.begin()->first));
 
   std::vector<std::pair<DType, size_t>> ranked(bytes.begin(), bytes.end());
@@ -115,12 +164,45 @@ void Model::check_predicts_tokens() const {
     fail(ErrorKind::kUnsupported, "this model only gives embeddings, and cannot predict tokens");
 }
 
-void Model::set_observer(RunObserver* observer) { take_turn().placed.set_observer(observer); }
+const Processor& Model::processor_for(const MediaFile& file) const {
+  check_takes_media(config_, why_no_encoder_, file);
+  return encoder_->processor();
+}
+
+void Model::check_takes_text() const {
+  if (memory_slots() != 0)
+    fail(ErrorKind::kUnsupported,
+         "this is a speech model: it transcribes audio, and takes no chat, text or token ids");
+}
+
+void check_takes_media(const ModelConfig& config, std::string_view why_no_tower, const MediaFile& file) {
+  const std::string_view what = file.kind == MediaKind::kImage ? "an image" : "audio";
+  if (!why_no_tower.empty())
+    fail(ErrorKind::kUnsupported, "{} is {}, and the model has no encoder: {}", file.name, what,
+         why_no_tower);
+  if (config.media && config.media->kind == file.kind) return;
+  fail(ErrorKind::kUnsupported, "{} is {}, and this {} model takes only {}", file.name, what,
+       config.architecture,
+       !config.media                             ? "text"
+       : config.media->kind == MediaKind::kImage ? "text and images"
+                                                 : "text and audio");
+}
+
+void Model::set_observer(RunObserver* observer) {
+  take_turn().placed.set_observer(observer);
+  if (encoder_) encoder_->take_turn().placed.set_observer(observer);
+}
 
 std::string Model::describe_devices() {
-  std::string text;
-  for (const DeviceInfo* device : devices_in_use(take_turn().placed))
-    text += fmt::format("{}{} ({})", text.empty() ? "" : " and ", device->id, device->description);
+  const auto describe_stage = [](const Turn& turn) {
+    std::string text;
+    for (const DeviceInfo* device : devices_in_use(turn.placed))
+      text += fmt::format("{}{} ({})", text.empty() ? "" : " and ", device->id, device->description);
+    return text;
+  };
+  std::string text = describe_stage(take_turn());
+  if (const std::string other = encoder_ ? describe_stage(encoder_->take_turn()) : text; other != text)
+    text += fmt::format(", with {} on {}", stage_name(config_.media->kind), other);
   return text;
 }
 
@@ -140,8 +222,8 @@ std::shared_ptr<Model> load_model(const LLMOptions& options, const DeviceChoice&
   const LLMOptions settled = checked(options);
   const std::filesystem::path path = hub::resolve_model(options.model);
   const Stopwatch watch;
-  const Checkpoint checkpoint =
-      open_checkpoint(path, {supported_architectures(), options.weight_file, settled.max_model_len});
+  const Checkpoint checkpoint = open_checkpoint(
+      path, {supported_architectures(), options.weight_file, settled.max_model_len, options.mmproj});
   if (const ModelConfig& config = checkpoint.config;
       config.long_context_length != 0 && settled.max_model_len == 0) {
     log_info(

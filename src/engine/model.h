@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "engine/encoder_stage.h"
 #include "formats/checkpoint.h"
 #include "placement/device_choice.h"
 #include "placement/placed_graph.h"
@@ -18,7 +19,7 @@ namespace triga {
 class Model {
  public:
   // The options are checked ones.
-  Model(std::filesystem::path path, const Checkpoint& checkpoint, const DeviceChoice& devices,
+  Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoice& devices,
         const LLMOptions& options, bool fuse);
 
   // Sets the options that load_model reads to those that it was given.
@@ -29,12 +30,19 @@ class Model {
   // Its routes can change in a run. While an engine may be running, read them through take_turn().
   const PlacedGraph& placed() const { return *placed_; }
 
-  // Sole use of the placed graph, for as long as it lives.
-  struct Turn {
-    std::unique_lock<std::mutex> lock;
-    PlacedGraph& placed;
-  };
+  using Turn = StageTurn;
   Turn take_turn() { return {std::unique_lock(running_), *placed_}; }
+
+  // Null for a model that takes only text.
+  EncoderStage* encoder() const { return encoder_.get(); }
+  // Throws, naming the file, if the model takes none of its kind in a chat.
+  const Processor& processor_for(const MediaFile& file) const;
+  size_t memory_slots() const {
+    return config_.media ? config_.media->memory_slots : 0;
+  }  // set in a speech model
+  size_t two_way_tokens() const { return config_.media ? config_.media->two_way_tokens : 0; }
+  // Throws for a speech model.
+  void check_takes_text() const;
 
   // Such as "HTP0 (Hexagon) and CPU (Oryon, i8mm kernels, 8 threads)".
   std::string describe_devices();
@@ -44,7 +52,7 @@ class Model {
   // The formats of its matrices, by their share of the bytes, such as "q4_0 65%, q6_k 35%".
   std::string describe_weights() const;
 
-  size_t weight_bytes() const { return weight_bytes_; }
+  size_t weight_bytes() const { return weight_bytes_; }  // of both stages
 
   // The width of its result: the vocabulary, or for an embedding model the hidden size.
   size_t row_size() const { return config_.pooling ? config_.hidden_size : config_.vocab_size; }
@@ -64,15 +72,21 @@ class Model {
   LLMOptions options_;
   ModelConfig config_;
   std::unique_ptr<PlacedGraph> placed_;
+  std::unique_ptr<EncoderStage> encoder_;
+  std::string why_no_encoder_;
   size_t weight_bytes_ = 0;
   std::mutex running_;
   std::atomic<unsigned> modes_requested_ = 0;  // a bit for each
 };
 
+// Throws, naming the file, unless a model of this config takes its kind in a chat. `why_no_tower` is a
+// Checkpoint's.
+void check_takes_media(const ModelConfig& config, std::string_view why_no_tower, const MediaFile& file);
+
 // Where device profiles are kept.
 std::filesystem::path profile_folder();
 
-// For a caller that has chosen the devices already, with choose_devices().
+// For a caller that has chosen the text stage's devices already, with choose_devices().
 std::shared_ptr<Model> load_model(const LLMOptions& options, const DeviceChoice& devices, bool fuse = true);
 
 }  // namespace triga

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/media_kind.h"
 #include "base/quantize.h"
 #include "devices/power_mode.h"
 #include "placement/op_filter.h"
@@ -22,6 +23,13 @@ void check_offloading(const ParallelConfig& config) {
     fail(ErrorKind::kInvalidArgument,
          "the number of layers to offload is {}, and must be 0 or more, or -1 for all",
          config.offload_layers);
+  }
+  for (const auto& [stage, device] : config.stage_devices) {
+    if (stage != kTextStage && stage != stage_name(MediaKind::kImage) &&
+        stage != stage_name(MediaKind::kAudio))
+      fail(ErrorKind::kInvalidArgument, "there is no stage {}: the stages are text, vision and audio",
+           quote(stage));
+    if (device.empty()) fail(ErrorKind::kInvalidArgument, "the stage {} was given an empty device", stage);
   }
   parse_power_mode(config.power_mode);
   const OpFilter filter(config.op_filter);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/model.h"
 #include "formats/gguf_parts.h"
 #include "hub/store.h"
 #include "triga/engine_args.h"
@@ -18,9 +19,22 @@ std::shared_ptr<const Tokenizer> load_tokenizer(const LLMOptions& options) {
   return read_tokenizer(hub::resolve_model(options.model, {.needs_weights = false}));
 }
 
+ProcessorSource processors_from_files(std::filesystem::path model, const LLMOptions& options) {
+  const CheckpointOptions files{.weight_file = options.weight_file, .mmproj = options.mmproj};
+  return [model = std::move(model), files,
+          processor = std::optional<Processor>()](const MediaFile& file) mutable -> const Processor& {
+    const Checkpoint checkpoint = open_checkpoint(model, files);
+    check_takes_media(checkpoint.config, checkpoint.why_no_tower, file);
+    if (checkpoint.config.media->memory_slots != 0)
+      fail(ErrorKind::kUnsupported, "a speech model takes no chat");
+    if (!processor) processor = build_encoder(checkpoint, std::nullopt).processor;
+    return *processor;
+  };
+}
+
 PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const Tokenizer> tokenizer,
-                             const std::string& chat_template)
-    : model_(std::move(model)), tokenizer_(std::move(tokenizer)) {
+                             const std::string& chat_template, ProcessorSource processors)
+    : model_(std::move(model)), tokenizer_(std::move(tokenizer)), processors_(std::move(processors)) {
   const auto replacement = chat_template.empty() ? std::nullopt : std::optional(chat_template);
   try {
     chat_template_ = is_directory(model_)
@@ -36,8 +50,21 @@ EncodedPrompt PromptEncoder::encode(const PromptForm& prompt, size_t context) co
   if (const auto* ids = std::get_if<std::vector<TokenId>>(&prompt)) return {*ids};
   if (const auto* plain = std::get_if<PlainText>(&prompt))
     return {tokenize(plain->text, {plain->add_bos}, context)};
-  RenderedChat chat = chat_template().render(*std::get<ChatRequest>(prompt));
-  return {encode_chat(chat, context), std::move(chat.text)};
+  if (const auto* speech = std::get_if<Speech>(&prompt))
+    fail(ErrorKind::kUnsupported, "{} cannot be transcribed: that takes a speech model, such as Whisper",
+         speech->audio.name);
+  return encode_chat(std::get<ChatRequest>(prompt), context,
+                     [this](const Json& request) { return chat_template().render(request); });
+}
+
+EncodedPrompt PromptEncoder::encode_chat(const ChatRequest& request, size_t context,
+                                         const std::function<RenderedChat(const Json&)>& render) const {
+  ChatMedia media(request, processors_);
+  RenderedChat chat = render(media.request());
+  media.expand(chat, context);
+  TokenPrompt tokens(encode_chat(chat, context));
+  tokens.pieces = std::move(media).place(tokens.ids, *tokenizer_);
+  return {std::move(tokens), std::move(chat.text)};
 }
 
 std::vector<TokenId> PromptEncoder::encode_chat(const RenderedChat& chat, size_t context) const {

@@ -9,6 +9,7 @@
 #include "engine/options.h"
 #include "engine/sampling_rules.h"
 #include "engine/stop_strings.h"
+#include "engine/transcription.h"
 
 namespace triga {
 namespace {
@@ -26,7 +27,10 @@ std::string overflow_advice(const ModelConfig& config, size_t context) {
 RequestPlanner::RequestPlanner(const EngineArgs& args)
     : model_(args.model),
       context_(args.options.max_model_len),
-      encoder_(args.model->path(), args.tokenizer, args.options.chat_template) {
+      encoder_(args.model->path(), args.tokenizer, args.options.chat_template,
+               [model = model_.get()](const MediaFile& file) -> const Processor& {
+                 return model->processor_for(file);
+               }) {
   if (encoder_.has_chat_template())
     chat_planner_.emplace(encoder_.chat_template(), args.tokenizer, [this] { return token_table(); });
 }
@@ -37,6 +41,10 @@ PlannedRequest RequestPlanner::plan(const PromptForm& prompt, SamplingParams par
   model_->check_token_ids(params);
   sampling_rules(params, model_->config().sampling);
   const StopStrings stops(params.stop, 0);
+  if (const auto* speech = std::get_if<Speech>(&prompt); speech != nullptr && model_->memory_slots() != 0) {
+    auto transcription = plan_transcription(*model_, tokenizer(), *speech, params);
+    return {.params = std::move(params), .age = age, .transcription = std::move(transcription)};
+  }
 
   const bool has_schema = !params.json_schema.empty();
   const Json schema =
@@ -52,18 +60,20 @@ PlannedRequest RequestPlanner::plan(const PromptForm& prompt, SamplingParams par
 PlannedRequest RequestPlanner::plan_embedding(const PromptForm& prompt) const {
   const Stopwatch age;
   model_->pooling();
-  std::vector<TokenId> ids;
+  TokenPrompt tokens;
   if (const auto* plain = std::get_if<PlainText>(&prompt);
       plain != nullptr && model_->config().embeds_messages) {
     const Json chat = {{"messages", Json::array({{{"role", "user"}, {"content", plain->text}}})}};
-    ids = encoder_.encode_chat(encoder_.chat_template().render(chat, /*add_generation_prompt=*/false),
-                               context_);
+    tokens.ids = encoder_.encode_chat(encoder_.chat_template().render(chat, /*add_generation_prompt=*/false),
+                                      context_);
   } else {
-    ids = encoder_.encode(prompt, context_).ids;
+    tokens = encoder_.encode(prompt, context_).tokens;
   }
-  model_->check_token_ids(ids);
-  check_prompt_size(ids.size(), context_, /*generates=*/false, overflow_advice(model_->config(), context_));
-  return {.prompt = std::move(ids), .is_embedding = true, .age = age};
+  model_->check_token_ids(tokens.ids);
+  check_prompt_size(tokens.ids.size(), context_, /*generates=*/false,
+                    overflow_advice(model_->config(), context_));
+  return {
+      .prompt = std::move(tokens.ids), .is_embedding = true, .age = age, .pieces = std::move(tokens.pieces)};
 }
 
 std::vector<TokenId> RequestPlanner::tokenize(const PromptForm& prompt) const {
@@ -71,14 +81,21 @@ std::vector<TokenId> RequestPlanner::tokenize(const PromptForm& prompt) const {
 }
 
 PlannedRequest RequestPlanner::encode(const PromptForm& prompt, const Json* schema, size_t context) const {
+  model_->check_takes_text();
   PlannedRequest request;
+  TokenPrompt tokens;
   if (const auto* chat = std::get_if<ChatRequest>(&prompt); chat != nullptr && chat_planner_) {
-    reply::ChatPlan plan = chat_planner_->plan(**chat, schema);
-    request.prompt = encoder_.encode_chat(plan.prompt, context);
-    request.grammar = std::move(plan.grammar);
-    request.reply_format = std::move(plan.format);
+    tokens = encoder_
+                 .encode_chat(*chat, context,
+                              [&](const Json& messages) {
+                                reply::ChatPlan plan = chat_planner_->plan(messages, schema);
+                                request.grammar = std::move(plan.grammar);
+                                request.reply_format = std::move(plan.format);
+                                return std::move(plan.prompt);
+                              })
+                 .tokens;
   } else {
-    request.prompt = encoder_.encode(prompt, context).ids;  // for a chat, it says why there is no template
+    tokens = encoder_.encode(prompt, context).tokens;  // for a chat, it says why there is no template
     if (schema != nullptr) {
       grammar::Builder rules;
       const grammar::Rule answer =
@@ -86,7 +103,9 @@ PlannedRequest RequestPlanner::encode(const PromptForm& prompt, const Json* sche
       request.grammar = std::move(rules).finish(answer, token_table());
     }
   }
-  model_->check_token_ids(request.prompt);
+  model_->check_token_ids(tokens.ids);
+  request.prompt = std::move(tokens.ids);
+  request.pieces = std::move(tokens.pieces);
   return request;
 }
 

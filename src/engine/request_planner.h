@@ -15,6 +15,8 @@
 
 namespace triga {
 
+struct TranscriptionPlan;
+
 // An engine refuses none of these. For several answers to one prompt, copy it and change the seed.
 struct PlannedRequest {
   std::vector<TokenId> prompt;
@@ -23,6 +25,8 @@ struct PlannedRequest {
   std::shared_ptr<const grammar::Grammar> grammar;    // null if the answer is free
   std::shared_ptr<const reply::Format> reply_format;  // null unless it is a chat
   Stopwatch age;
+  std::vector<PromptPiece> pieces;
+  std::shared_ptr<const TranscriptionPlan> transcription;  // in place of a prompt, for a speech model
 };
 
 // Any number of threads may plan at once. Each needs 1 MiB of stack.

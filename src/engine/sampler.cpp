@@ -209,7 +209,9 @@ std::span<const float> Sampler::penalize(std::span<const float> logits, const Sa
     return std::clamp(scaled, -FLT_MAX, FLT_MAX);
   };
   const std::span<const TokenId> answer = history.subspan(prompt_size);
-  for (const TokenId id : history.first(prompt_size)) penalized_[id] = repeated(id);
+  for (const TokenId id : history.first(prompt_size)) {
+    if (id >= 0) penalized_[id] = repeated(id);  // the others stand for media
+  }
   for (const TokenId id : answer) penalized_[id] = repeated(id) - rules.presence_penalty;
   for (const TokenId id : answer) penalized_[id] -= rules.frequency_penalty;
   for (const auto& [id, bias] : rules.logit_bias) penalized_[id] += bias;

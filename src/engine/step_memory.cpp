@@ -70,6 +70,10 @@ void warn_of_length(const ModelConfig& config, size_t max_model_len) {
 
 size_t logits_bytes(const Model& model, size_t rows) { return rows * model.row_size() * sizeof(float); }
 
+size_t input_bytes(const Model& model, size_t rows) {
+  return model.placed().graph().body().begin * rows * model.config().hidden_size * sizeof(float);
+}
+
 size_t best_step_tokens(const PlacedGraph& placed) {
   size_t best = 0;
   for (const Route::Leg& leg : placed.route(kPrefill).legs())
@@ -87,8 +91,9 @@ size_t default_workspace_bytes(const Graph& graph) {
 size_t count_tokens(Model& model, const LLMOptions& options) {
   const Model::Turn turn = model.take_turn();
   const auto bytes = [&](size_t tokens) {
-    return turn.placed.workspace_bytes(tokens) +
-           logits_bytes(model, std::min(tokens, max_output_rows(options)));
+    const size_t overshoot = model.two_way_tokens();
+    return turn.placed.workspace_bytes(tokens + overshoot) + input_bytes(model, tokens + overshoot) +
+           logits_bytes(model, std::min(tokens, max_output_rows(options)) + overshoot);
   };
   size_t fits = most_step_tokens(options, best_step_tokens(turn.placed));
   if (options.workspace_pool_size == 0) {
@@ -129,7 +134,8 @@ KVCache::KVCache(std::shared_ptr<Model> owner, const LLMOptions& options,
   const Model::Turn turn = model()->take_turn();
   PlacedGraph& placed = turn.placed;
   const CachePlanner planner(placed.graph(), options, model()->config().context_length,
-                             most_step_tokens(options, best_step_tokens(placed)), placed.may_repeat_steps());
+                             most_step_tokens(options, best_step_tokens(placed)) + model()->two_way_tokens(),
+                             placed.may_repeat_steps());
   const size_t tokens =
       options.max_model_len != 0 ? options.max_model_len : placed.placement().context_tokens;
   const std::vector<CachePlan> plans =
@@ -149,8 +155,10 @@ Workspace::Workspace(std::shared_ptr<Model> owner, const LLMOptions& options)
     : ExclusivePart("workspace", std::move(owner)),
       tokens(count_tokens(*model(), options)),
       output_rows(std::min(tokens, max_output_rows(options))),
-      values(model()->take_turn().placed.make_workspace(tokens)),
-      logits(logits_bytes(*model(), output_rows), "the logits") {}
+      overshoot(model()->two_way_tokens()),
+      values(model()->take_turn().placed.make_workspace(tokens + overshoot)),
+      logits(logits_bytes(*model(), output_rows + overshoot), "the logits"),
+      inputs(input_bytes(*model(), tokens + overshoot), "the media's rows") {}
 
 std::shared_ptr<KVCache> make_kv_cache(const std::shared_ptr<Model>& model, const LLMOptions& options) {
   return std::make_shared<KVCache>(model, checked(options));

@@ -61,12 +61,14 @@ class Workspace : public ExclusivePart {
   // The options are checked ones.
   Workspace(std::shared_ptr<Model> owner, const LLMOptions& options);
 
-  size_t bytes() const { return values.pages->size() + logits.size(); }
+  size_t bytes() const { return values.pages->size() + logits.size() + inputs.size(); }
 
-  const size_t tokens;       // the most in a step
+  const size_t tokens;       // the budget of a step
   const size_t output_rows;  // likewise
+  const size_t overshoot;    // how far a step may pass both, to take all of a span that attends both ways
   StepWorkspace values;
-  const Pages logits;  // [output_rows, Model::row_size()] of f32
+  const Pages logits;  // [output_rows + overshoot, Model::row_size()] of f32
+  const Pages inputs;  // for each Input node, [tokens + overshoot, hidden] of f32
 };
 
 }  // namespace triga

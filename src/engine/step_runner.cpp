@@ -15,21 +15,31 @@ StepRunner::StepRunner(const EngineArgs& args)
       kv_lease_(args.kv_cache),
       workspace_lease_(args.workspace),
       slot_tokens_(kv_.plan().sizes.slots) {
-  token_ids_.reserve(workspace_.tokens);
-  positions_.reserve(workspace_.tokens);
+  const size_t rows = workspace_.tokens + workspace_.overshoot;
+  token_ids_.reserve(rows);
+  positions_.reserve(rows);
+  axis_positions_.reserve(rows * kPositionAxes);
   sequences_.reserve(workspace_.tokens);
-  output_rows_.reserve(workspace_.output_rows);
+  output_rows_.reserve(workspace_.output_rows + workspace_.overshoot);
+  for (size_t node = 0; node < model_.placed().graph().body().begin; ++node)
+    inputs_.push_back(reinterpret_cast<float*>(workspace_.inputs.data()) +
+                      node * rows * model_.config().hidden_size);
   note_shares(model_.take_turn().placed.route(kPrefill).node_counts());
 }
 
-std::span<const float> StepRunner::run(std::span<const ScheduledSequence> sequences, std::span<Draw> draws) {
+std::span<const float> StepRunner::run(std::span<const ScheduledSequence> sequences, std::span<Draw> draws,
+                                       std::span<const SequenceMedia> media) {
   token_ids_.clear();
   positions_.clear();
+  axis_positions_.clear();
   sequences_.clear();
   output_rows_.clear();
-  for (const ScheduledSequence& sequence : sequences) {
-    check(sequence);
-    add_rows(sequence);
+  if (media.empty() && !sequences.empty()) model_.check_takes_text();
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    const SequenceMedia own = media.empty() ? SequenceMedia() : media[i];
+    check(sequences[i], own);
+    write_memory(sequences[i], own);
+    add_rows(sequences[i], own);
   }
   if (token_ids_.empty()) return {};
   TRIGA_CHECK(draws.empty() || draws.size() == output_rows_.size());
@@ -38,8 +48,9 @@ std::span<const float> StepRunner::run(std::span<const ScheduledSequence> sequen
   const auto with_state = slot_tokens_.empty() ? sequences.first(0) : sequences;
   for (const ScheduledSequence& sequence : with_state) slot_tokens_[sequence.state_to] = 0;
   auto* logits = reinterpret_cast<float*>(workspace_.logits.data());
-  note_shares(model_.take_turn().placed.run({token_ids_, positions_, sequences_, output_rows_},
-                                            workspace_.values, kv_.stores(), logits, draws));
+  note_shares(model_.take_turn().placed.run(
+      {token_ids_, positions_, sequences_, output_rows_, axis_positions_, inputs_}, workspace_.values,
+      kv_.stores(), logits, draws));
   for (const ScheduledSequence& sequence : with_state)
     slot_tokens_[sequence.state_to] = sequence.tokens.size();
   tally_.add(last_ran_on_);
@@ -53,7 +64,7 @@ void StepRunner::note_shares(std::span<const size_t> node_counts) {
 }
 
 // The kernels trust a batch, and callers may write their own.
-void StepRunner::check(const ScheduledSequence& sequence) const {
+void StepRunner::check(const ScheduledSequence& sequence, const SequenceMedia& media) const {
   const size_t size = sequence.tokens.size();
   if (sequence.cached >= size || sequence.outputs > size - sequence.cached) {
     fail(ErrorKind::kInvalidArgument, "request {} has {} tokens, with {} cached and {} outputs",
@@ -61,12 +72,14 @@ void StepRunner::check(const ScheduledSequence& sequence) const {
   }
   check_blocks(sequence);
   if (!slot_tokens_.empty()) check_state(sequence);
-  if (token_ids_.size() + size - sequence.cached > workspace_.tokens ||
-      output_rows_.size() + sequence.outputs > workspace_.output_rows) {
+  if (token_ids_.size() + size - sequence.cached > workspace_.tokens + workspace_.overshoot ||
+      output_rows_.size() + sequence.outputs > workspace_.output_rows + workspace_.overshoot) {
     fail(ErrorKind::kInvalidArgument, "a step may have at most {} tokens and {} outputs", workspace_.tokens,
          workspace_.output_rows);
   }
-  model_.check_token_ids(sequence.tokens.subspan(sequence.cached));
+  for (size_t slot = sequence.cached; slot < size; ++slot) {
+    if (!media.piece.contains(slot)) model_.check_token_ids(sequence.tokens.subspan(slot, 1));
+  }
 }
 
 void StepRunner::check_blocks(const ScheduledSequence& sequence) const {
@@ -103,14 +116,45 @@ void StepRunner::check_state(const ScheduledSequence& sequence) const {
   }
 }
 
-void StepRunner::add_rows(const ScheduledSequence& sequence) {
+void StepRunner::write_memory(const ScheduledSequence& sequence, const SequenceMedia& media) {
+  const size_t end = std::min(sequence.tokens.size(), model_.memory_slots());
+  if (sequence.cached >= end) return;
+  model_.take_turn().placed.write_memory(kv_.stores(),
+                                         {sequence.blocks, sequence.cached, end - sequence.cached},
+                                         media.rows + sequence.cached * model_.encoder()->row_size());
+}
+
+void StepRunner::add_rows(const ScheduledSequence& sequence, const SequenceMedia& media) {
   const size_t size = sequence.tokens.size();
-  sequences_.push_back({token_ids_.size(), size - sequence.cached, sequence.cached, sequence.blocks,
-                        sequence.window_blocks, sequence.state_from, sequence.state_to});
-  for (size_t position = sequence.cached; position < size; ++position) {
-    if (position + sequence.outputs >= size) output_rows_.push_back(static_cast<uint32_t>(token_ids_.size()));
-    token_ids_.push_back(sequence.tokens[position]);
-    positions_.push_back(static_cast<uint32_t>(position));
+  const size_t memory = model_.memory_slots();
+  const size_t first = std::max(sequence.cached, memory);
+  if (first >= size) return;
+  sequences_.push_back({token_ids_.size(), size - first, first, sequence.blocks, sequence.window_blocks,
+                        sequence.state_from, sequence.state_to,
+                        model_.two_way_tokens() != 0 ? media.piece : SlotRange()});
+  for (size_t slot = first; slot < size; ++slot) {
+    const bool is_of_piece = media.piece.contains(slot);
+    const auto axes = media.position(slot - memory);
+    if (slot + sequence.outputs >= size) output_rows_.push_back(static_cast<uint32_t>(token_ids_.size()));
+    fill_inputs(
+        token_ids_.size(),
+        is_of_piece ? media.rows + (slot - media.piece.begin) * model_.encoder()->row_size() : nullptr);
+    token_ids_.push_back(is_of_piece ? 0 : sequence.tokens[slot]);
+    positions_.push_back(axes[0]);
+    if (!inputs_.empty()) axis_positions_.insert(axis_positions_.end(), axes.begin(), axes.end());
+  }
+}
+
+// The first input is 1 for text and 0 for media. The others share a media row's columns, and are 0 for text.
+void StepRunner::fill_inputs(size_t row, const float* media_row) {
+  const size_t width = model_.config().hidden_size;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    float* values = inputs_[i] + row * width;
+    if (i != 0 && media_row != nullptr) {
+      std::copy_n(media_row + (i - 1) * width, width, values);
+    } else {
+      std::fill_n(values, width, i == 0 && media_row == nullptr ? 1.0F : 0.0F);
+    }
   }
 }
 

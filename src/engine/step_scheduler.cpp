@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "engine/options.h"
 #include "engine/step_memory.h"
+#include "engine/token_prompt.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace triga {
@@ -22,14 +23,26 @@ std::vector<TokenId> end_tokens_of(const EngineArgs& args) {
   return ids;
 }
 
+// The first piece of media that tokens [from, to) have a part of, less what lies before `from`. Empty, at
+// `to`, if they have none.
+SlotRange next_piece(std::span<const TokenId> tokens, size_t from, size_t to) {
+  while (from < to && !is_media(tokens[from])) ++from;
+  SlotRange piece{from, from};
+  while (from < to && piece.end < tokens.size() && tokens[piece.end] == tokens[from]) ++piece.end;
+  return piece;
+}
+
 }  // namespace
 
 StepScheduler::StepScheduler(const EngineArgs& args)
-    : StepScheduler(args.options, args.kv_cache->plan(), end_tokens_of(args)) {}
+    : StepScheduler(args.options, args.kv_cache->plan(), end_tokens_of(args),
+                    args.model->two_way_tokens() != 0) {}
 
-StepScheduler::StepScheduler(LLMOptions sizes, const CachePlan& plan, std::vector<TokenId> end_tokens)
+StepScheduler::StepScheduler(LLMOptions sizes, const CachePlan& plan, std::vector<TokenId> end_tokens,
+                             bool two_way)
     : sizes_(std::move(sizes)),
       end_tokens_(std::move(end_tokens)),
+      two_way_(two_way),
       ledger_(plan, sizes_.block_size_tokens, sizes_.prefix_cache_blocks.value_or(SIZE_MAX)) {
   TRIGA_CHECK(plan.sizes.slots == 0 || plan.sizes.slots >= 2 * sizes_.max_num_seqs);
   step_.reserve(sizes_.max_num_seqs);
@@ -124,6 +137,7 @@ bool StepScheduler::admit() {
 bool StepScheduler::should_wait(std::span<const TokenId> tokens, size_t resumed, size_t matched) const {
   if (sizes_.prefix_cache_blocks == size_t{0}) return false;
   return std::ranges::any_of(running_, [&](const Sequence& other) {
+    if (other.holding.is_private) return false;
     const auto will_share = [&](size_t blocks) {
       const size_t end = blocks * sizes_.block_size_tokens;
       return blocks > std::max(resumed, other.holding.table.indexed) && end <= tokens.size() &&
@@ -190,8 +204,19 @@ void StepScheduler::take_chunk(Sequence& sequence, Budget& budget, size_t later_
     const size_t position = mark * sizes_.block_size_tokens;
     if (ledger_.has_state() && position > sequence.cached) end = std::min(end, position);
   }
+  const size_t reachable = ledger_.reachable(holding);
+  end = std::min(end, reachable);
+  // The encoder runs between steps, so with one piece a step it holds up the other requests least.
+  const SlotRange piece = next_piece(sequence.tokens, sequence.cached, end);
+  if (piece.end < end) end = next_piece(sequence.tokens, piece.end, end).begin;
+  const size_t budgeted = end;
+  if (two_way_ && piece.end > end) {
+    end = budget.may_overshoot && piece.end <= reachable ? piece.end : piece.begin;
+    if (end == sequence.cached) return;
+    if (end == piece.end) budget.may_overshoot = false;
+  }
   const bool reads_snapshot = holding.slot == TiedPool::kNone;
-  end = ledger_.reach(holding, end);
+  ledger_.reach(holding, end);
 
   const size_t outputs = end - std::min(end, sequence.next_output);
   step_.push_back({.request_id = sequence.id,
@@ -202,8 +227,9 @@ void StepScheduler::take_chunk(Sequence& sequence, Budget& budget, size_t later_
                    .window_blocks = holding.window,
                    .state_from = reads_snapshot ? holding.snapshot : holding.slot,
                    .state_to = holding.slot});
-  budget.tokens -= end - sequence.cached;
-  budget.outputs -= outputs;
+  const size_t charged = std::min(end, budgeted);
+  budget.tokens -= charged - sequence.cached;
+  budget.outputs -= charged - std::min(charged, sequence.next_output);
   sequence.cached = end;
   sequence.next_output += outputs;
 }

@@ -17,7 +17,9 @@ class StepScheduler {
   // `args` is completed.
   explicit StepScheduler(const EngineArgs& args);
   // `sizes` has no defaults left. A message of a chat ends with one of `end_tokens`.
-  StepScheduler(LLMOptions sizes, const CachePlan& plan, std::vector<TokenId> end_tokens);
+  // With `two_way`, no step ends within a piece of media: one piece in a step may pass its budget instead.
+  StepScheduler(LLMOptions sizes, const CachePlan& plan, std::vector<TokenId> end_tokens,
+                bool two_way = false);
 
   // Each as Scheduler's.
   size_t add(RequestId id, std::vector<TokenId> prompt, size_t max_tokens = 0);
@@ -28,6 +30,9 @@ class StepScheduler {
   void reset_prefix_cache() { ledger_.forget_idle(); }
   size_t num_running() const { return running_.size(); }
   size_t num_preemptions() const { return preemptions_; }
+
+  // From now on, the request adds nothing to the prefix cache.
+  void keep_private(RequestId id) { by_id_.at(id)->holding.is_private = true; }
 
   const CacheLedger& ledger() const { return ledger_; }
   const std::vector<TokenId>& end_tokens() const { return end_tokens_; }
@@ -46,6 +51,7 @@ class StepScheduler {
   struct Budget {
     size_t tokens;
     size_t outputs;
+    bool may_overshoot = true;
   };
 
   size_t enqueue(RequestId id, std::vector<TokenId> prompt, size_t max_tokens, size_t first_output);
@@ -58,6 +64,7 @@ class StepScheduler {
 
   const LLMOptions sizes_;
   const std::vector<TokenId> end_tokens_;
+  const bool two_way_;
   CacheLedger ledger_;
   std::list<Sequence> running_;
   std::list<Sequence> waiting_;

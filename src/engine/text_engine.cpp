@@ -21,9 +21,10 @@ TextEngine::TextEngine(EngineArgs args) : core_(with_tokenizer(std::move(args)))
 
 RequestId TextEngine::add(PlannedRequest request) {
   AnswerText text(planner_.tokenizer(), request);
-  const RequestId id = request.is_embedding ? core_.add_embedding(request.prompt, request.age)
-                                            : core_.add_generation(request.prompt, request.params,
-                                                                   request.grammar, request.age);
+  TokenPrompt prompt(request.prompt, std::move(request.pieces));
+  const RequestId id = request.is_embedding ? core_.add_embedding(std::move(prompt), request.age)
+                                            : core_.add_generation(std::move(prompt), request.params,
+                                                                   {request.grammar}, request.age);
   requests_.emplace(id, Request{std::move(request.prompt), std::move(text)});
   return id;
 }

@@ -29,50 +29,57 @@ TokenEngine::TokenEngine(const EngineArgs& args)
     : args_(args.completed()),
       scheduler_(args_),
       runner_(args_),
+      feeder_(*args_.model, args_.options.prefix_cache_blocks != size_t{0}),
       sampler_(runner_.vocab_size()),
       slots_(args_.options.max_num_seqs,
              {.logprobs = std::vector<TokenLogprob>(kMaxLogprobs + 1), .ran_on = runner_.ran_on()}) {
-  draws_.reserve(args_.workspace->output_rows);
+  draws_.reserve(args_.workspace->output_rows + args_.workspace->overshoot);
+  sequences_.reserve(slots_.size());
+  media_.reserve(slots_.size());
   deltas_.reserve(slots_.size());
 }
 
-RequestId TokenEngine::add_generation(std::vector<TokenId> prompt, const SamplingParams& params,
-                                      std::shared_ptr<const grammar::Grammar> grammar, Stopwatch age) {
+RequestId TokenEngine::add_generation(TokenPrompt prompt, const SamplingParams& params,
+                                      Constraints constraints, Stopwatch age) {
   args_.model->check_predicts_tokens();
-  args_.model->check_token_ids(prompt);
+  feeder_.name_pieces(prompt);
   args_.model->check_token_ids(params);
   Generating task{.rules = sampling_rules(params, args_.model->config().sampling),
                   .random = RandomStream(params.seed ? *params.seed : random_seed()),
+                  .logits_rule = std::move(constraints.logits_rule),
                   .stop_tokens = params.stop_token_ids,
                   .logprobs = params.logprobs ? 1 + std::min(*params.logprobs, runner_.vocab_size()) : 0};
   // Nothing can follow the end of a grammar.
-  if (!params.ignore_eos || grammar)
+  if (!params.ignore_eos || constraints.grammar)
     std::ranges::copy(scheduler_.end_tokens(), std::back_inserter(task.stop_tokens));
-  if (grammar) task.matcher.emplace(std::move(grammar));
-  const size_t size = prompt.size();
-  task.max_tokens = scheduler_.add(next_id_, std::move(prompt),
+  if (constraints.grammar) task.matcher.emplace(std::move(constraints.grammar));
+  const size_t size = prompt.ids.size();
+  task.max_tokens = scheduler_.add(next_id_, std::move(prompt.ids),
                                    params.max_tokens != 0 ? params.max_tokens : args_.options.max_tokens);
-  return keep(std::move(task), size, age);
+  return keep(std::move(task), size, std::move(prompt.pieces), age);
 }
 
-RequestId TokenEngine::add_scoring(std::vector<TokenId> prompt) {
+RequestId TokenEngine::add_scoring(TokenPrompt prompt) {
   args_.model->check_predicts_tokens();
-  args_.model->check_token_ids(prompt);
-  const size_t size = prompt.size();
-  scheduler_.add_scoring(next_id_, std::move(prompt));
-  return keep(Scoring{}, size, {});
+  args_.model->check_takes_text();
+  feeder_.name_pieces(prompt);
+  const size_t size = prompt.ids.size();
+  scheduler_.add_scoring(next_id_, std::move(prompt.ids));
+  return keep(Scoring{}, size, std::move(prompt.pieces), {});
 }
 
-RequestId TokenEngine::add_embedding(std::vector<TokenId> prompt, Stopwatch age) {
-  const size_t size = prompt.size();
+RequestId TokenEngine::add_embedding(TokenPrompt prompt, Stopwatch age) {
+  const size_t size = prompt.ids.size();
   Pooler pooler(args_.model->pooling(), size, runner_.row_size());
-  args_.model->check_token_ids(prompt);
-  scheduler_.add_scoring(next_id_, std::move(prompt), pooler.first_token());
-  return keep(std::move(pooler), size, age);
+  feeder_.name_pieces(prompt);
+  scheduler_.add_scoring(next_id_, std::move(prompt.ids), pooler.first_token());
+  return keep(std::move(pooler), size, std::move(prompt.pieces), age);
 }
 
-RequestId TokenEngine::keep(Task task, size_t prompt_tokens, Stopwatch age) {
-  requests_.emplace(next_id_, Request{std::move(task), age, {.prompt_tokens = prompt_tokens}});
+RequestId TokenEngine::keep(Task task, size_t prompt_tokens, std::vector<PromptPiece> pieces, Stopwatch age) {
+  if (!std::ranges::all_of(pieces, &PromptPiece::keep)) scheduler_.keep_private(next_id_);
+  requests_.emplace(next_id_,
+                    Request{std::move(task), age, {.prompt_tokens = prompt_tokens}, {std::move(pieces)}});
   return next_id_++;
 }
 
@@ -85,15 +92,18 @@ std::span<const CompletionDelta> TokenEngine::step() {
   Stopwatch watch;
   deltas_.clear();
   const size_t earlier_preemptions = scheduler_.num_preemptions();
-  const std::span<const ScheduledSequence> sequences = scheduler_.schedule();
-  ask_for_draws(sequences);
-  profile_ = {.sequences = sequences.size(),
+  const std::span<const ScheduledSequence> scheduled = scheduler_.schedule();
+  profile_ = {.sequences = scheduled.size(),
               .preemptions = scheduler_.num_preemptions() - earlier_preemptions,
               .schedule_time = watch.lap()};
+  encode_media(scheduled);
+  watch.lap();
+  const std::span<const ScheduledSequence> sequences = sequences_;
+  ask_for_draws(sequences);
 
   std::span<const float> rows;
   try {
-    rows = runner_.run(sequences, draws_);
+    rows = runner_.run(sequences, draws_, media_);
   } catch (const std::exception& failure) {
     for (const ScheduledSequence& sequence : sequences) end_with_error(sequence.request_id, failure);
     scheduler_.reset_prefix_cache();  // their last blocks and their state are half written
@@ -117,6 +127,29 @@ std::span<const CompletionDelta> TokenEngine::step() {
   return deltas_;
 }
 
+void TokenEngine::encode_media(std::span<const ScheduledSequence> scheduled) {
+  sequences_.clear();
+  media_.clear();
+  for (const ScheduledSequence& sequence : scheduled) {
+    Request& request = requests_.at(sequence.request_id);
+    try {
+      const Stopwatch watch;
+      const MediaFeeder::Fed fed = feeder_.feed(sequence, request.media);
+      sequences_.push_back(sequence);
+      media_.push_back(fed.media);
+      if (!fed.ran_on) continue;
+      const double seconds = watch.seconds();
+      profile_.media_time += seconds;
+      if (request.profile.generated_tokens == 0) request.profile.media_time += seconds;
+      request.ran_on.add(*fed.ran_on);
+      runner_.tally(*fed.ran_on);
+    } catch (const std::exception& failure) {
+      scheduler_.keep_private(sequence.request_id);  // its step counts as done, and never will be
+      end_with_error(sequence.request_id, failure);
+    }
+  }
+}
+
 void TokenEngine::ask_for_draws(std::span<const ScheduledSequence> sequences) {
   draws_.clear();
   for (const ScheduledSequence& sequence : sequences) {
@@ -128,7 +161,7 @@ void TokenEngine::ask_for_draws(std::span<const ScheduledSequence> sequences) {
 
 void TokenEngine::count(const ScheduledSequence& sequence, Request& request) {
   if (!std::exchange(request.started, true)) request.profile.cached_tokens = sequence.cached;
-  request.ran_on.add(runner_.last_ran_on());
+  if (sequence.tokens.size() > args_.model->memory_slots()) request.ran_on.add(runner_.last_ran_on());
   const size_t tokens = sequence.tokens.size() - sequence.cached;
   const bool answering = request.profile.generated_tokens != 0;
   (answering && tokens == 1 && sequence.outputs == 1 ? profile_.decode_tokens : profile_.prefill_tokens) +=
@@ -178,10 +211,16 @@ void TokenEngine::update(const ScheduledSequence& sequence, std::span<const floa
 void TokenEngine::sample(Request& request, std::span<const TokenId> history, std::span<const float> logits,
                          CompletionDelta& delta) {
   auto& task = std::get<Generating>(request.task);
+  std::span<const float> ruled = logits;
+  if (task.logits_rule) {
+    ruled_logits_.assign(logits.begin(), logits.end());
+    task.logits_rule(history.subspan(request.profile.prompt_tokens), ruled_logits_);
+    ruled = ruled_logits_;
+  }
   std::optional<TokenMask> mask;
   if (task.matcher) mask = {task.matcher->allowed_tokens(), scheduler_.end_tokens(), task.matcher->may_end()};
   delta.token_id =
-      sampler_.sample(logits, task.rules, history, request.profile.prompt_tokens, task.random, mask);
+      sampler_.sample(ruled, task.rules, history, request.profile.prompt_tokens, task.random, mask);
   if (!delta.token_id) {
     if (!mask->may_end)
       fail(ErrorKind::kUnsupported, "the model has no token that can go on with the answer's format");

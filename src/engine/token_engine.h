@@ -1,6 +1,7 @@
 // The loop on token ids, behind EngineCore: schedule, run, and make of each request's rows what it asked for.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "base/stopwatch.h"
+#include "engine/media_feeder.h"
 #include "engine/pooler.h"
 #include "engine/ran_on.h"
 #include "engine/sampler.h"
@@ -17,16 +19,23 @@
 
 namespace triga {
 
+// What limits an answer's tokens.
+struct Constraints {
+  std::shared_ptr<const grammar::Grammar> grammar;
+  // Changes the logits before each token is drawn. It forbids one with -infinity, and leaves at least one.
+  std::function<void(std::span<const TokenId> generated, std::span<float> logits)> logits_rule;
+};
+
 class TokenEngine {
  public:
   explicit TokenEngine(const EngineArgs& args);
 
   // A request that is refused changes nothing. Of `params`, those that need text are not read. Times are
   // counted from the start of `age`.
-  RequestId add_generation(std::vector<TokenId> prompt, const SamplingParams& params,
-                           std::shared_ptr<const grammar::Grammar> grammar = {}, Stopwatch age = {});
-  RequestId add_scoring(std::vector<TokenId> prompt);
-  RequestId add_embedding(std::vector<TokenId> prompt, Stopwatch age = {});
+  RequestId add_generation(TokenPrompt prompt, const SamplingParams& params, Constraints constraints = {},
+                           Stopwatch age = {});
+  RequestId add_scoring(TokenPrompt prompt);
+  RequestId add_embedding(TokenPrompt prompt, Stopwatch age = {});
   void remove(RequestId id);
 
   // A failure ends the requests that it concerns with kError, and no others.
@@ -43,11 +52,12 @@ class TokenEngine {
     SamplingRules rules;
     RandomStream random;
     std::optional<grammar::Matcher> matcher;
+    decltype(Constraints::logits_rule) logits_rule;
     std::vector<TokenId> stop_tokens;
     size_t logprobs = 0;  // entries for each token
     size_t max_tokens = 0;
 
-    bool needs_logits() const { return rules.changes_logits() || matcher || logprobs != 0; }
+    bool needs_logits() const { return rules.changes_logits() || matcher || logits_rule || logprobs != 0; }
   };
   struct Scoring {};
   using Task = std::variant<Generating, Scoring, Pooler>;
@@ -56,6 +66,7 @@ class TokenEngine {
     Task task;
     Stopwatch age;
     GenerationProfile profile;
+    RequestMedia media;
     RanOnTally ran_on;
     bool started = false;
   };
@@ -68,7 +79,8 @@ class TokenEngine {
     RanOn ran_on;
   };
 
-  RequestId keep(Task task, size_t prompt_tokens, Stopwatch age);
+  RequestId keep(Task task, size_t prompt_tokens, std::vector<PromptPiece> pieces, Stopwatch age);
+  void encode_media(std::span<const ScheduledSequence> scheduled);
   void count(const ScheduledSequence& sequence, Request& request);
   void ask_for_draws(std::span<const ScheduledSequence> sequences);
   // drawn: the device's token, if it drew one in place of giving the rows.
@@ -81,7 +93,11 @@ class TokenEngine {
   const EngineArgs args_;
   StepScheduler scheduler_;
   StepRunner runner_;
+  MediaFeeder feeder_;
   Sampler sampler_;
+  std::vector<float> ruled_logits_;
+  std::vector<ScheduledSequence> sequences_;  // of the step, less any whose media could not be encoded
+  std::vector<SequenceMedia> media_;          // for each of them
   std::unordered_map<RequestId, Request> requests_;
   RequestId next_id_ = 0;
   std::vector<Draw> draws_;  // for each row of the step's result

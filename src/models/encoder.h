@@ -43,6 +43,7 @@ struct Processor {
   std::string placeholder;  // the text of one token
   // Decodes and checks the file. `number` counts the request's media from 0. Any thread may call it.
   std::function<PreparedMedia(const MediaFile& file, size_t number)> prepare;
+  MediaPiece sample;  // of a typical size, to plan for, to check devices with and to profile
 };
 
 struct Encoder {

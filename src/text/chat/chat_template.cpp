@@ -36,6 +36,7 @@ struct ChatTemplate::Parsed {
   std::optional<jinja::Template> tool_use;
   chat::SpecialTokens special_tokens;
   chat::TemplateSources sources;
+  bool reads_only_parts = false;
 
   template <class Model>
   static std::optional<ChatTemplate> load(const Model& model, const std::optional<std::string>& replacement) {
@@ -43,8 +44,23 @@ struct ChatTemplate::Parsed {
         replacement ? chat::TemplateSources{chat::TemplateSource{*replacement, "the given chat template"}}
                     : chat::find_templates(model);
     if (!sources.standard && !sources.tool_use) return std::nullopt;
-    return ChatTemplate(std::make_shared<const Parsed>(
-        Parsed{parse(sources.standard), parse(sources.tool_use), chat::find_special_tokens(model), sources}));
+    Parsed parsed{parse(sources.standard), parse(sources.tool_use), chat::find_special_tokens(model),
+                  sources};
+    parsed.reads_only_parts = parsed.loses_strings();
+    return ChatTemplate(std::make_shared<const Parsed>(std::move(parsed)));
+  }
+
+  // Only templates for media do, and they name its kind.
+  bool loses_strings() const {
+    const auto names = [&](std::string_view kind) {
+      return sources.standard->text.find(kind) != std::string::npos;
+    };
+    if (!standard || !(names("image") || names("audio"))) return false;
+    jinja::Dict variables = variables_for({}, /*add_generation_prompt=*/true);
+    return chat::reads_only_parts([&](const chat::Messages& trial) {
+      variables.set("messages", as_list(trial));
+      return standard->render(variables).text;
+    });
   }
 
   const jinja::Template& choose(const chat::Request& request) const {
@@ -97,8 +113,9 @@ RenderedChat ChatTemplate::render_checked(chat::Request chat, bool add_generatio
     jinja::Rendered rendered = chosen.render(variables);
     return RenderedChat{std::move(rendered.text), std::move(rendered.from_input)};
   };
-  chat::join_unread_parts(chat.messages,
-                          [&](const chat::Messages& trial) { return render_messages(trial).text; });
+  const auto render_trial = [&](const chat::Messages& trial) { return render_messages(trial).text; };
+  chat::join_unread_parts(chat.messages, render_trial);
+  if (parsed_->reads_only_parts) chat::wrap_strings(chat.messages);
   try {
     return render_messages(chat.messages);
   } catch (const Error& error) {

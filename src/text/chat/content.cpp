@@ -24,11 +24,16 @@ bool has_parts(const Dict& message) {
   return content != nullptr && !content->is_string();
 }
 
-// The decoy appears only if the template prints the part whole.
-Value marked_parts(size_t message) {
+Dict text_part(const Value& text) {
   Dict part;
   part.set("type", Value::string("text"));
-  part.set("text", Value::string(text_marker(message)));
+  part.set("text", text);
+  return part;
+}
+
+// The decoy appears only if the template prints the part whole.
+Value marked_parts(size_t message) {
+  Dict part = text_part(Value::string(text_marker(message)));
   part.set("decoy", Value::string(decoy_marker(message)));
   return Value::list({Value::dict(std::move(part))});
 }
@@ -61,8 +66,10 @@ jinja::Text content_as_text(const Dict& message) {
   if (content->is_string()) return content->text();
   jinja::Text text;
   for (const Value& part : content->items()) {
+    const Value* own = member(part.entries(), "text");
+    if (own == nullptr) continue;  // media, whose loss the engine sees
     if (&part != content->items().data()) text.append("\n", jinja::Origin::kInput);
-    text.append(member(part.entries(), "text")->text());
+    text.append(own->text());
   }
   return text;
 }
@@ -76,6 +83,23 @@ void join_unread_parts(Messages& messages, const std::function<std::string(const
       messages[i].set("content", Value::string(content_as_text(messages[i])));
     }
   }
+}
+
+void wrap_strings(Messages& messages) {
+  for (Dict& message : messages) {
+    if (const Value* content = member(message, "content"); content != nullptr && content->is_string())
+      message.set("content", Value::list({Value::dict(text_part(*content))}));
+  }
+}
+
+bool reads_only_parts(const std::function<std::string(const Messages&)>& render) {
+  Messages trial(1);
+  trial[0].set("role", Value::string("user"));
+  trial[0].set("content", Value::string(text_marker(0)));
+  if (printed_markers(trial, render).contains(text_marker(0))) return false;
+  wrap_strings(trial);
+  const std::unordered_set<std::string> printed = printed_markers(trial, render);
+  return printed.contains(text_marker(0)) && !printed.contains(decoy_marker(0));
 }
 
 bool fill_absent_content(Messages& messages) {

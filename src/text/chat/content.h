@@ -16,6 +16,10 @@ using Messages = std::vector<jinja::Dict>;
 // called once, with markers for texts, if any message has parts.
 void join_unread_parts(Messages& messages, const std::function<std::string(const Messages&)>& render);
 
+// Whether the template loses content that is a string, as SmolVLM's does. wrap_strings() makes each a part.
+bool reads_only_parts(const std::function<std::string(const Messages&)>& render);
+void wrap_strings(Messages& messages);
+
 // Parts are joined with newlines, and absent content is empty.
 jinja::Text content_as_text(const jinja::Dict& message);
 

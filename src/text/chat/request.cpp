@@ -74,9 +74,11 @@ Value read_each(const Value& array, std::string_view path, Read read) {
 }
 
 Dict read_part(Dict part, const std::string& path) {
-  if (const std::string_view type = read_string(part, "type", path); type != "text") {
-    fail(ErrorKind::kInvalidArgument, "{} has the type {}, but only text parts are supported", path,
-         quote(type));
+  const std::string_view type = read_string(part, "type", path);
+  if (type == "image" || type == "audio") return part;  // the engine has taken its file out
+  if (type != "text") {
+    fail(ErrorKind::kInvalidArgument,
+         "{} has the type {}; only text, image_url and input_audio parts are supported", path, quote(type));
   }
   read_string(part, "text", path);
   return part;

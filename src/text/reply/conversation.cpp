@@ -77,6 +77,34 @@ void merge_into(Json& message, std::string_view separator, std::string_view more
   append_text(message["content"].get_ref<std::string&>(), separator, more);
 }
 
+bool has_media(const Json& message) {
+  const Json* content = find_member(message, "content");
+  return content != nullptr && content->is_array() && std::ranges::any_of(*content, [](const Json& part) {
+           return string_member(part, "type") != "text";
+         });
+}
+
+// Of one message into another, with any media of either.
+void merge_message(Json& message, std::string_view separator, const Json& more) {
+  if (!has_media(message) && !has_media(more)) return merge_into(message, separator, text_of(more));
+  Json parts = Json::array();
+  std::string text;
+  const auto end_text = [&] {
+    if (!text.empty()) parts.push_back({{"type", "text"}, {"text", std::exchange(text, {})}});
+  };
+  for (const Json* source : {&std::as_const(message), &more}) {
+    if (!text.empty() || !parts.empty()) text += separator;
+    if (!has_media(*source)) {
+      text += text_of(*source);
+      continue;
+    }
+    end_text();
+    for (const Json& part : (*source)["content"]) parts.push_back(part);
+  }
+  end_text();
+  message = {{"role", message["role"]}, {"content", std::move(parts)}};
+}
+
 // A call that was cut off, or that the model got wrong, comes back as we gave it out.
 void wrap_broken_arguments(Json& message) {
   if (count_calls(message) == 0) return;
@@ -99,7 +127,7 @@ void turn_developer_into_system(Messages& messages) {
   for (;
        leading < messages.size() && has_role(messages[0], "system") && has_role(messages[leading], "system");
        ++leading) {
-    merge_into(messages[0], "\n\n", text_of(messages[leading]));
+    merge_message(messages[0], "\n\n", messages[leading]);
   }
   messages.erase(messages.begin() + 1, messages.begin() + leading);
 }
@@ -131,11 +159,14 @@ Messages with_results_as_text(Messages messages) {
   for (Json& message : messages) {
     const bool is_result = has_role(message, "tool");
     if (is_result) {
-      message = make_message("user", fmt::format("<tool_response>\n{}\n</tool_response>", text_of(message)));
+      Json wrapped = make_message("user", "<tool_response>");
+      merge_message(wrapped, "\n", message);
+      merge_message(wrapped, "\n", make_message("user", "</tool_response>"));
+      message = std::move(wrapped);
     }
     if ((is_result || follows_result) && has_role(message, "user") && !written.empty() &&
         has_role(written.back(), "user")) {
-      merge_into(written.back(), "\n", text_of(message));
+      merge_message(written.back(), "\n", message);
     } else {
       written.push_back(std::move(message));
     }
@@ -205,9 +236,10 @@ void move_system_to_last_question(Messages& messages) {
   const auto question =
       std::find_if(messages.rbegin(), messages.rend(), [](const Json& m) { return has_role(m, "user"); });
   if (question == messages.rend()) return;
-  std::string text = text_of(messages[0]);
-  append_text(text, "\n\n", text_of(*question));
-  *question = make_message("user", std::move(text));
+  Json joined = make_message("user", "");
+  merge_message(joined, "", messages[0]);
+  merge_message(joined, "\n\n", *question);
+  *question = std::move(joined);
   messages.erase(messages.begin());
 }
 
@@ -242,11 +274,11 @@ void describe_tools(const Json& tools, bool has_system_role, Messages& messages)
   description += kToolsInstruction;
 
   open_with_system(messages);
-  merge_into(messages[0], "\n\n", description);
+  merge_message(messages[0], "\n\n", make_message("system", std::move(description)));
   if (has_system_role) return;
   messages[0]["role"] = "user";
   if (messages.size() > 1 && has_role(messages[1], "user")) {
-    merge_into(messages[0], "\n\n", text_of(messages[1]));
+    merge_message(messages[0], "\n\n", messages[1]);
     messages.erase(messages.begin() + 1);
   }
 }
