@@ -19,15 +19,19 @@ size_t pick(size_t least, size_t most) { return *rc::gen::resize(100, rc::gen::i
 
 using Tokens = std::vector<TokenId>;
 constexpr TokenId kEnd = 2;
+constexpr size_t kLongestPiece = 12;
+
+enum class Pieces { kNone, kCausal, kTwoWay };
 
 // Plays the runner: it keeps a KV cache in which each place, and each slot of state, holds all the tokens up
 // to its own, and checks all that a step promises.
 class Simulation {
  public:
-  Simulation(const LLMOptions& sizes, const CachePlan& plan)
+  Simulation(const LLMOptions& sizes, const CachePlan& plan, Pieces pieces)
       : sizes_(sizes),
         plan_(plan),
-        scheduler_(sizes, plan, {kEnd}),
+        pieces_(pieces),
+        scheduler_(sizes, plan, {kEnd}, pieces == Pieces::kTwoWay),
         cache_(capacity()),
         window_cache_(plan.sizes.window_blocks * sizes.block_size_tokens),
         slots_(plan.sizes.slots) {}
@@ -44,10 +48,12 @@ class Simulation {
     Tokens prompt = pick(0, 1) == 0 ? Tokens() : latest_;
     prompt.resize(prompt_size);
     prompt[pick(0, prompt_size - 1)] = static_cast<TokenId>(pick(0, kEnd));
+    if (pieces_ != Pieces::kNone) add_pieces(prompt);
     if (max_tokens == 0) scheduler_.add_scoring(next_id_, prompt, first_scored);
     const size_t room = max_tokens == 0 ? 0 : scheduler_.add(next_id_, prompt, max_tokens);
     RC_ASSERT(room == std::min(max_tokens, capacity() - prompt_size));
-    requests_[next_id_++] = {prompt_size, room, room == 0 ? first_scored : prompt_size - 1};
+    if (pieces_ != Pieces::kNone && pick(0, 5) == 0) scheduler_.keep_private(next_id_);
+    requests_[next_id_++] = {prompt_size, room, room == 0 ? first_scored : prompt_size - 1, prompt};
   }
 
   // As an engine does when a step fails, leaving anything in what it was to write.
@@ -81,7 +87,13 @@ class Simulation {
     size_t outputs = 0;
     auto oldest = requests_.begin();
     for (const ScheduledSequence& sequence : step) {
-      RC_ASSERT(sequence.request_id == (oldest++)->first);  // first come, first served
+      // First come, first served. Only a piece that attends both ways may have to let a step pass.
+      if (pieces_ == Pieces::kTwoWay && &sequence != step.data())
+        oldest = std::find_if(oldest, requests_.end(),
+                              [&](const auto& entry) { return entry.first == sequence.request_id; });
+      RC_ASSERT(oldest != requests_.end());
+      RC_ASSERT(sequence.request_id == (oldest++)->first);
+      check_pieces(sequence);
       tokens += sequence.tokens.size() - sequence.cached;
       outputs += sequence.outputs;
       stalled.erase(sequence.request_id);
@@ -89,8 +101,9 @@ class Simulation {
     attend(step, cache_, &ScheduledSequence::blocks, SIZE_MAX);
     if (plan_.window != 0) attend(step, window_cache_, &ScheduledSequence::window_blocks, plan_.window);
     if (!slots_.empty()) recur(step);
-    RC_ASSERT(tokens <= sizes_.scheduler_config.max_num_batched_tokens);
-    RC_ASSERT(outputs <= max_output_rows(sizes_));
+    const size_t overshoot = pieces_ == Pieces::kTwoWay ? kLongestPiece : 0;
+    RC_ASSERT(tokens <= sizes_.scheduler_config.max_num_batched_tokens + overshoot);
+    RC_ASSERT(outputs <= max_output_rows(sizes_) + overshoot);
     std::erase_if(stalled, [&](RequestId id) { return !requests_.contains(id); });
     RC_ASSERT(stalled.size() <= scheduler_.num_preemptions() - preemptions);  // no prompt holds up a decode
 
@@ -102,7 +115,27 @@ class Simulation {
     size_t size;
     size_t room;
     size_t next_output;
+    Tokens prompt;
   };
+
+  // Each has an id of its own, so no run grows past the longest.
+  void add_pieces(Tokens& prompt) {
+    for (size_t count = pick(0, 3); count != 0; --count) {
+      const size_t first = pick(0, prompt.size() - 1);
+      std::fill_n(prompt.begin() + first, std::min(pick(1, kLongestPiece), prompt.size() - first),
+                  --last_piece_);
+    }
+  }
+
+  void check_pieces(const ScheduledSequence& sequence) const {
+    const auto read = sequence.tokens.subspan(sequence.cached);
+    const auto first = std::ranges::find_if(read, [](TokenId id) { return id < 0; });
+    const auto after = std::find_if(first, read.end(), [&](TokenId id) { return id != *first; });
+    RC_ASSERT(std::all_of(after, read.end(), [](TokenId id) { return id >= 0; }));  // one piece a step
+    const Tokens& prompt = requests_.at(sequence.request_id).prompt;
+    if (pieces_ == Pieces::kTwoWay && read.back() < 0 && sequence.tokens.size() < prompt.size())
+      RC_ASSERT(prompt[sequence.tokens.size()] != read.back());
+  }
 
   Tokens& place(std::vector<Tokens>& cache, std::span<const uint32_t> blocks, size_t position) const {
     const size_t size = sizes_.block_size_tokens;
@@ -157,6 +190,7 @@ class Simulation {
 
   LLMOptions sizes_;
   CachePlan plan_;
+  Pieces pieces_;
   StepScheduler scheduler_;
   std::vector<Tokens> cache_;
   std::vector<Tokens> window_cache_;
@@ -165,9 +199,10 @@ class Simulation {
   std::map<RequestId, Request> requests_;
   std::set<RequestId> decoding_;
   RequestId next_id_ = 1;
+  TokenId last_piece_ = 0;
 };
 
-void check_any_traffic(bool has_window, bool has_state) {
+void check_any_traffic(bool has_window, bool has_state, Pieces pieces = Pieces::kNone) {
   LLMOptions sizes{.max_num_seqs = pick(1, 6),
                    .block_size_tokens = pick(1, 8),
                    .kv_num_blocks = pick(2, 30),
@@ -178,10 +213,16 @@ void check_any_traffic(bool has_window, bool has_state) {
   if (has_window) {
     plan.window = pick(1, 4 * sizes.block_size_tokens);
     plan.sizes.window_blocks = blocks_behind(plan.window, sizes.block_size_tokens) + pick(1, 16);
+    if (pieces == Pieces::kTwoWay) {  // as CachePlanner has it
+      const size_t each = blocks_behind(plan.window, sizes.block_size_tokens) + 2;
+      const size_t in_step =
+          ceil_div(sizes.scheduler_config.max_num_batched_tokens + kLongestPiece, sizes.block_size_tokens);
+      plan.sizes.window_blocks = std::min(sizes.kv_num_blocks, sizes.max_num_seqs * each + in_step);
+    }
   }
   if (has_state) plan.sizes.slots = 2 * sizes.max_num_seqs + pick(0, 4);
 
-  Simulation simulation(sizes, plan);
+  Simulation simulation(sizes, plan, pieces);
   for (size_t events = pick(1, 50); events != 0; --events) {
     const size_t event = pick(0, 29);
     const size_t size = pick(1, event < 8 ? simulation.capacity() / 2 : simulation.capacity());
@@ -203,6 +244,12 @@ RC_GTEST_PROP(Scheduler, KeepsItsPromisesUnderAnyTraffic, ()) { check_any_traffi
 RC_GTEST_PROP(Scheduler, KeepsThemWithAWindow, ()) { check_any_traffic(true, false); }
 RC_GTEST_PROP(Scheduler, KeepsThemWithState, ()) { check_any_traffic(false, true); }
 RC_GTEST_PROP(Scheduler, KeepsThemWithBoth, ()) { check_any_traffic(true, true); }
+RC_GTEST_PROP(Scheduler, KeepsThemWithMedia, ()) {
+  check_any_traffic(false, pick(0, 1) == 0, Pieces::kCausal);
+}
+RC_GTEST_PROP(Scheduler, NeverSplitsATwoWayPiece, ()) {
+  check_any_traffic(pick(0, 2) != 0, false, Pieces::kTwoWay);
+}
 
 TEST(Scheduler, MixesAPromptsChunkWithDecodes) {
   Scheduler scheduler({{.kv_num_blocks = 8, .scheduler_config = {10}}});
