@@ -19,7 +19,7 @@ class AudioReader {
   AudioReader(AudioReader&&) noexcept;
   AudioReader& operator=(AudioReader&&) noexcept;
 
-  // At the rate asked for, going by the header. For MP3 it may be an estimate.
+  // How many read() gives in all, which is at least 1.
   size_t samples() const;
   // Gives how many it wrote, which is fewer than asked only at the end. Throws at damage.
   size_t read(std::span<float> samples);

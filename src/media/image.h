@@ -21,7 +21,8 @@ struct Image {
   std::vector<uint8_t> rgb;  // [height, width, 3]
 };
 
-// Upright, and with any alpha laid on white. Limits are checked from the header. Errors name the file.
+// Upright, and with any alpha laid on white. Limits are checked from the header, and animations are
+// refused. Errors name the file.
 Image decode_image(const MediaFile& file);
 
 }  // namespace triga
