@@ -125,8 +125,10 @@ void attend(benchmark::State& state, DType dtype) {
   kernels.store(kv, 0, kLength, values.data(), values.data(), kHeadDim);
 
   std::vector<float> out(tokens * kHeads * kHeadDim);
-  const cpu::Queries queries{
-      values.data(), out.data(), kHeads * kHeadDim, kHeads, kLength - tokens, tokens, 0, 0.01F};
+  std::vector<cpu::SeenSlots> seen(tokens);
+  for (size_t t = 0; t < tokens; ++t) seen[t] = {0, kLength - tokens + t + 1};
+  const cpu::Queries queries{values.data(), out.data(), kHeads * kHeadDim, kHeads, tokens,
+                             seen.data(),   0.01F};
   const Pages scratch(kernels.scratch_bytes(tokens * kHeads, kHeadDim), "scratch");
   while (state.KeepRunning()) kernels.attend(kv, queries, scratch.data());
   report(state, "ops", 4 * kHeads * kHeadDim * tokens * (kLength - tokens / 2));

@@ -51,6 +51,16 @@ TEST_F(Fusion, AScaledResidualIsOneStep) {
   EXPECT_EQ(step_sizes(g.add("add", x, g.scale("scale", linear("o", x), 0.22F))), std::vector<size_t>{3});
 }
 
+TEST_F(Fusion, AnEncodersMlpIsTwoSteps) {
+  const Value down = linear("down", g.gelu_tanh("act", linear("up", x)));
+  EXPECT_EQ(step_sizes(g.add("add", x, down)), (std::vector<size_t>{2, 2}));
+}
+
+TEST_F(Fusion, KeepsAProductThatAGeluAndAnotherNodeRead) {
+  const Value product = linear("product", x);
+  EXPECT_EQ(step_sizes(g.add("add", product, g.gelu("act", product))), std::vector<size_t>(3, 1));
+}
+
 TEST_F(Fusion, TwoOfThreeLinearsMayBeMultiplied) {
   const Value b = linear("b", x);
   const Value c = linear("c", x);

@@ -67,6 +67,15 @@ TEST_P(Matrix, LinearIsRightForSizesThatFillNoTile) {
   }
 }
 
+// A patch of 14 x 14 pixels, three frames of 80 bands, and SigLIP's MLP: none is a multiple of 32.
+TEST_P(Matrix, LinearIsRightForAnEncodersColumns) {
+  if (is_quantized(dtype)) GTEST_SKIP() << "its rows are whole blocks";
+  for (const auto& [rows, width, tokens] :
+       {std::tuple{72, 588, 50}, {64, 240, 101}, {9, 4304, 33}, {64, 588, 1}})
+    expect_linear(weight(rows, width), exact_activations(tokens * width, 0.25F), random_floats(random, rows),
+                  false);
+}
+
 // A GPU reads far ahead of one token, and has other kernels for hundreds.
 TEST_P(Matrix, LinearIsRightForSizesThatFillAGpu) {
   if (open_test_device(device)->info().kind != "gpu") GTEST_SKIP() << "it is no GPU";

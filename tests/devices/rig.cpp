@@ -202,6 +202,25 @@ Floats Rig::run(const TestBatch& batch, std::vector<Floats> inputs, std::span<Dr
   return ::testing::AssertionSuccess();
 }
 
+::testing::AssertionResult rows_within(const Floats& actual, const Floats& expected, size_t width,
+                                       double share) {
+  if (actual.empty() || actual.size() != expected.size())
+    return ::testing::AssertionFailure() << "sizes " << actual.size() << ", " << expected.size();
+  for (size_t row = 0; row < actual.size() / width; ++row) {
+    double errors = 0;
+    double squares = 0;
+    for (size_t i = row * width; i < (row + 1) * width; ++i) {
+      const double error = double{actual[i]} - expected[i];
+      errors += error * error;
+      squares += double{expected[i]} * expected[i];
+    }
+    if (std::sqrt(errors) <= share * std::sqrt(squares)) continue;
+    return ::testing::AssertionFailure() << "row " << row << " is off by " << std::sqrt(errors / squares)
+                                         << " of its norm, and may be by " << share;
+  }
+  return ::testing::AssertionSuccess();
+}
+
 std::vector<double> rounding_bounds(const Floats& magnitudes, double roundings) {
   std::vector<double> bounds;
   for (const float magnitude : magnitudes)

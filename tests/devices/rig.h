@@ -45,13 +45,14 @@ struct TestBatch {
   std::vector<uint32_t> positions;
   std::vector<BatchSequence> sequences;
   std::vector<uint32_t> output_rows;
+  std::vector<uint32_t> axis_positions;
 
   // Appends tokens [cached, cached + rows) of a sequence, with ids of 0.
   TestBatch& add(size_t rows, size_t cached = 0, std::span<const uint32_t> blocks = {});
   // For the last sequence. Unless told otherwise, each one keeps its state in the slot of its own number.
   TestBatch& with_state(uint32_t from, uint32_t to);
 
-  Batch view() const { return {token_ids, positions, sequences, output_rows}; }
+  Batch view() const { return {token_ids, positions, sequences, output_rows, axis_positions}; }
 };
 
 // A graph compiled on a device, with a KV cache and recurrent state that last from run to run.
@@ -100,6 +101,10 @@ class Rig {
 // Each value is within its own bound of the expected one.
 ::testing::AssertionResult within(const Floats& actual, const Floats& expected,
                                   const std::vector<double>& bounds);
+
+// Each row's error has at most `share` of the expected row's norm.
+::testing::AssertionResult rows_within(const Floats& actual, const Floats& expected, size_t width,
+                                       double share);
 
 // Bounds that are each `roundings` of the matching magnitude.
 std::vector<double> rounding_bounds(const Floats& magnitudes, double roundings);

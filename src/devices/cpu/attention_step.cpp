@@ -1,6 +1,7 @@
 // A task is one KV head for a run of one sequence's tokens. If that leaves threads idle, as few KV heads do
 // in decode, it is only some of the query heads that share that head.
 #include <algorithm>
+#include <array>
 
 #include "base/arithmetic.h"
 #include "devices/cpu/kv_store.h"
@@ -53,6 +54,7 @@ class AttentionStep final : public Step {
   static constexpr size_t kRowsPerTask = 48;  // query rows that reuse a span of keys while it is in cache
 
   struct Task {
+    const BatchSequence* sequence;
     KvHead kv;
     size_t kv_head;
     size_t first_row;
@@ -64,8 +66,11 @@ class AttentionStep final : public Step {
     const BatchSequence* sequence = context.batch.sequences.data();
     for (; run * run_tokens_ >= sequence->rows; ++sequence) run -= ceil_div(sequence->rows, run_tokens_);
     const size_t skipped = run * run_tokens_;
-    return {find_kv_head(context.values.kv(op_), op_, kv_head, sequence->blocks_for(op_)), kv_head,
-            sequence->first_row + skipped, sequence->cached + skipped,
+    return {sequence,
+            find_kv_head(context.values.kv(op_), op_, kv_head, sequence->blocks_for(op_)),
+            kv_head,
+            sequence->first_row + skipped,
+            sequence->cached + skipped,
             std::min(run_tokens_, sequence->rows - skipped)};
   }
 
@@ -80,10 +85,14 @@ class AttentionStep final : public Step {
               size_t first_head, size_t end_head, size_t thread) const {
     const HostMatrix q = context.values[inputs_[0]];
     const size_t at = task.first_row * q.width + (task.kv_head * group_ + first_head) * op_.head_dim;
-    const Queries queries{q.data + at,     context.values[node_].data + at,
-                          q.width,         end_head - first_head,
-                          task.first_slot, task.tokens,
-                          op_.window,      op_.scale};
+    std::array<SeenSlots, kRowsPerTask> seen;
+    for (size_t t = 0; t < task.tokens; ++t) {
+      const SlotRange slots = task.sequence->seen(op_, task.first_slot + t);
+      seen[t] = {slots.begin, slots.end};
+    }
+    float* const out = context.values[node_].data + at;
+    const Queries queries{q.data + at, out,         q.width,  end_head - first_head,
+                          task.tokens, seen.data(), op_.scale};
     kernels.attend(task.kv, queries, context.scratch + thread * thread_scratch_);
   }
 

@@ -20,6 +20,8 @@ std::unique_ptr<Step> make_step(const StepSource& source, Segment nodes) {
   const Op& first = source.graph.nodes[nodes.begin].op;
   if (std::holds_alternative<op::Linear>(first)) return make_linear_step(source, nodes);
   if (std::holds_alternative<op::PagedAttention>(first)) return make_attention_step(source, {nodes.begin});
+  if (std::holds_alternative<op::DenseAttention>(first))
+    return make_dense_attention_step(source, {nodes.begin});
   if (std::holds_alternative<op::ShortConv>(first)) return make_conv_step(source, {nodes.begin});
   if (std::holds_alternative<op::DeltaRule>(first)) return make_delta_rule_step(source, {nodes.begin});
   if (std::holds_alternative<op::MixExperts>(first)) return make_experts_step(source, {nodes.begin});
@@ -77,11 +79,12 @@ class CpuDevice final : public HostDevice {
 
   Arithmetic arithmetic(const Node& node, const NodeUse&) const override {
     if (std::holds_alternative<op::Embed>(node.op)) return {};
+    const bool has_bf16 = kernels_.probes.bf16_math != nullptr;
+    if (std::holds_alternative<op::DenseAttention>(node.op) && has_bf16) return {.inputs = Precision::kBF16};
     Arithmetic coarsest;
     for (const Weight* weight : node.weights()) {
       if (is_quantized(weight->dtype)) return {.inputs = Precision::kInt8Blocks};
-      if (weight->dtype == DType::kBF16 && kernels_.probes.bf16_math != nullptr)
-        coarsest.inputs = Precision::kBF16;
+      if (weight->dtype == DType::kBF16 && has_bf16) coarsest.inputs = Precision::kBF16;
     }
     return coarsest;
   }

@@ -22,6 +22,11 @@ bool absorbs_scale(const Graph& graph, Segment step) {
          only_next_reads(graph, step, step.end - 1);
 }
 
+bool absorbs_activation(const Graph& graph, Segment step) {
+  return activation_kernel(portable_kernels.rows, graph.nodes[step.end].op) != nullptr &&
+         only_next_reads(graph, step, step.end - 1);
+}
+
 bool absorbs_pairwise(const Graph& graph, Segment step) {
   const Node& next = graph.nodes[step.end];
   if (pairwise_kernel(portable_kernels.rows, next.op) == nullptr ||
@@ -41,6 +46,7 @@ std::vector<Segment> fuse(const Graph& graph, Segment segment, bool enabled) {
     if (enabled && is_linear(graph.nodes[begin])) {
       while (step.end < segment.end && shares_input(graph.nodes[begin], graph.nodes[step.end])) ++step.end;
       if (step.end < segment.end && absorbs_scale(graph, step)) ++step.end;
+      if (step.end < segment.end && absorbs_activation(graph, step)) ++step.end;
       if (step.end < segment.end && absorbs_pairwise(graph, step)) ++step.end;
     }
     steps.push_back(step);

@@ -63,15 +63,20 @@ struct KvHead {
   size_t value_stride;  // head_dim, rounded up to kMaxLanes
 };
 
+// A sequence's slots [begin, end).
+struct SeenSlots {
+  size_t begin;
+  size_t end;
+};
+
 // Consecutive tokens of a sequence, with all the query heads that share one KV head.
 struct Queries {
   const float* q;  // [tokens][stride]; the heads are the first heads * head_dim values
   float* out;      // as q
   size_t stride;
   size_t heads;
-  size_t first_slot;
   size_t tokens;
-  size_t window;
+  const SeenSlots* seen;  // [tokens]; neither end falls from one to the next
   float scale;
 };
 
@@ -94,10 +99,33 @@ struct Strided {
 using Source = Strided<const float>;
 using Target = Strided<float>;
 
+constexpr size_t kDenseSpan = 96;     // keys of dense attention that are packed and passed together
+constexpr size_t kDenseQueries = 64;  // queries that pass a span while it is in cache
+
+// One head of one sequence of dense attention.
+struct DenseHead {
+  const std::byte* spans;  // span_bytes apart
+  size_t keys;
+  size_t head_dim;
+  float scale;
+};
+
+struct DenseKernels {
+  size_t (*span_bytes)(size_t head_dim);
+  // k, v: [rows][head_dim], with at most kDenseSpan rows
+  void (*pack_span)(Source k, Source v, size_t rows, size_t head_dim, std::byte* span);
+  size_t (*scratch_bytes)(size_t head_dim);
+  // q, out: [queries][head_dim], with at most kDenseQueries rows
+  void (*attend)(const DenseHead& head, Source q, Target out, size_t queries, std::byte* scratch);
+};
+
+using UnaryKernel = void (*)(Source a, Target out, size_t rows, size_t width);
 using PairwiseKernel = void (*)(Source a, Source b, Target out, size_t rows, size_t width);
 
 struct RowKernels {
-  void (*copy)(Source a, Target out, size_t rows, size_t width);
+  UnaryKernel copy;
+  UnaryKernel gelu;
+  UnaryKernel gelu_tanh;
   void (*scale)(Source a, float factor, Target out, size_t rows, size_t width);
   // sum += a * factor
   void (*add_scaled)(const float* a, float factor, float* sum, size_t width);
@@ -109,6 +137,8 @@ struct RowKernels {
   float (*sum_of_squares)(const float* x, size_t size);
   // x, out: [runs, size]
   void (*rms_norm)(const float* x, const float* scale, float epsilon, float* out, size_t runs, size_t size);
+  void (*layer_norm)(const float* x, const float* scale, const float* bias, float epsilon, float* out,
+                     size_t size);
   // x, out: [heads, head_dim]; angles: [cos ..., sin ...], `pairs` of each
   void (*rope)(const float* x, const float* angles, size_t pairs, bool interleaved, float* out, size_t heads,
                size_t head_dim);
@@ -172,6 +202,7 @@ struct KernelTable {
   MatrixKernels (*matrix)(DType weights);
   MatrixKernels (*grouped)(const GroupForm& form);
   AttentionKernels (*attention)(DType kv);
+  DenseKernels (*dense_attention)(bool may_use_bf16);
   RowKernels rows;
   RecurrentKernels recurrent;
   ProbeKernels probes;

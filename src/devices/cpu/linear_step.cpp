@@ -21,6 +21,8 @@ class LinearStep final : public Step {
         results_.push_back({.product = {&matrix, linear->bias, find_form(matrix)}});
       } else if (const auto* scale = std::get_if<op::Scale>(&node.op)) {
         results_.back().product.factor = scale->factor;
+      } else if (const UnaryKernel activate = activation_kernel(rows_, node.op)) {
+        results_.back().product.activate = activate;
       } else {
         absorb_pairwise(node);
       }
@@ -62,6 +64,7 @@ class LinearStep final : public Step {
     std::span<const float> bias;
     size_t input_offset;  // of its form
     std::optional<float> factor;
+    UnaryKernel activate = nullptr;
   };
 
   // A product or, with `combine`, a pairwise op of it and the partner or else the operand.
@@ -127,6 +130,7 @@ class LinearStep final : public Step {
       if (!by.bias.empty())
         rows_.add(product, {&by.bias[column], 0}, {sums.data(), tile_rows}, tokens, width);
       if (by.factor) rows_.scale(product, *by.factor, {sums.data(), tile_rows}, tokens, width);
+      if (by.activate != nullptr) by.activate(product, {sums.data(), tile_rows}, tokens, width);
       return product;
     };
     TileSums sums;

@@ -17,9 +17,12 @@ struct RowEvaluator {
 
   const RowKernels& kernels() const { return source.kernels.rows; }
   const float* input(size_t index) const { return context.values[node.inputs[index]].row(row); }
+  const float* selected_row() const {
+    return context.values[node.inputs[0]].row(context.batch.output_rows[row]);
+  }
 
   void operator()(const op::Embed& op) const {
-    source.weights[op.table].read_row(context.batch.token_ids[row], out);
+    source.weights[op.table].read_row(context.batch.table_row(row, op), out);
   }
 
   void operator()(const op::RmsNorm& op) const {
@@ -27,10 +30,14 @@ struct RowEvaluator {
                        op.scale.size());
   }
 
+  void operator()(const op::LayerNorm& op) const {
+    kernels().layer_norm(input(0), op.scale.data(), op.bias.data(), op.epsilon, out, node.width);
+  }
+
   void operator()(const op::RopeAngles& op) const {
     const size_t pairs = op.frequencies.size();
     for (size_t i = 0; i < pairs; ++i) {
-      const float angle = static_cast<float>(context.batch.positions[row]) * op.frequencies[i];
+      const float angle = static_cast<float>(context.batch.position(row, op, i)) * op.frequencies[i];
       out[i] = std::cos(angle) * op.magnitude;
       out[pairs + i] = std::sin(angle) * op.magnitude;
     }
@@ -49,11 +56,25 @@ struct RowEvaluator {
     kernels().copy({input(0) + op.first, op.period}, {out, op.count}, node.width / op.count, op.count);
   }
 
-  void operator()(const op::SelectOutputs&) const {
-    std::copy_n(context.values[node.inputs[0]].row(context.batch.output_rows[row]), node.width, out);
+  void operator()(const op::Concat&) const {
+    float* next = out;
+    for (size_t i = 0; i < node.inputs.size(); ++i)
+      next = std::copy_n(input(i), source.graph[node.inputs[i]].width, next);
+  }
+
+  void operator()(const op::SelectOutputs&) const { std::copy_n(selected_row(), node.width, out); }
+
+  void operator()(const op::MergeRows& op) const {
+    const float* first = selected_row();
+    std::copy_n(first, node.width, out);
+    if (!op.average) return;
+    for (size_t i = 1; i < op.count; ++i) kernels().add_scaled(first + i * node.width, 1, out, node.width);
+    kernels().scale({out, 0}, 1 / static_cast<float>(op.count), {out, 0}, 1, node.width);
   }
 
   void operator()(const auto&) const {
+    if (const UnaryKernel activate = activation_kernel(kernels(), node.op))
+      return activate({input(0), 0}, {out, 0}, 1, node.width);
     const PairwiseKernel combine = pairwise_kernel(kernels(), node.op);
     TRIGA_CHECK(combine != nullptr);  // the other ops have steps of their own
     combine({input(0), 0}, {input(1), 0}, {out, 0}, 1, node.width);
@@ -78,6 +99,12 @@ class RowStep final : public Step {
 };
 
 }  // namespace
+
+UnaryKernel activation_kernel(const RowKernels& kernels, const Op& op) {
+  if (std::holds_alternative<op::Gelu>(op)) return kernels.gelu;
+  if (std::holds_alternative<op::GeluTanh>(op)) return kernels.gelu_tanh;
+  return nullptr;
+}
 
 PairwiseKernel pairwise_kernel(const RowKernels& kernels, const Op& op) {
   if (std::holds_alternative<op::Add>(op)) return kernels.add;

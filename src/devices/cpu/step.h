@@ -41,6 +41,8 @@ void for_each_item(ThreadPool& pool, size_t count, size_t values, const Body& bo
 // What MatrixKernels::multiply gives.
 struct alignas(64) TileSums : std::array<float, kChunkTokens * kTilePanels * kMaxLanes> {};
 
+// Null unless the op is an activation function.
+UnaryKernel activation_kernel(const RowKernels& kernels, const Op& op);
 // Null unless the op combines two values of one shape, value by value.
 PairwiseKernel pairwise_kernel(const RowKernels& kernels, const Op& op);
 
@@ -55,6 +57,7 @@ class Step {
 // `nodes` is a step that fuse() gave, and starts with a linear.
 std::unique_ptr<Step> make_linear_step(const StepSource& source, Segment nodes);
 std::unique_ptr<Step> make_attention_step(const StepSource& source, Value node);
+std::unique_ptr<Step> make_dense_attention_step(const StepSource& source, Value node);
 std::unique_ptr<Step> make_conv_step(const StepSource& source, Value node);
 std::unique_ptr<Step> make_delta_rule_step(const StepSource& source, Value node);
 std::unique_ptr<Step> make_experts_step(const StepSource& source, Value node);

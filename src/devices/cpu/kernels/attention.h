@@ -89,10 +89,8 @@ class Attention {
   }
 
   // A row sees slots [first_seen, end_seen).
-  size_t end_seen(size_t row) const { return queries_.first_slot + row / queries_.heads + 1; }
-  size_t first_seen(size_t row) const {
-    return queries_.window == 0 ? 0 : end_seen(row) - S::least(end_seen(row), queries_.window);
-  }
+  size_t end_seen(size_t row) const { return queries_.seen[row / queries_.heads].end; }
+  size_t first_seen(size_t row) const { return queries_.seen[row / queries_.heads].begin; }
 
   void run() {
     const size_t first = first_seen(0) / kSpan * kSpan;

@@ -3,6 +3,7 @@
 #include "devices/cpu/kernel_table.h"
 #include "devices/cpu/kernels/attention.h"
 #include "devices/cpu/kernels/bf16_dot_matrix.h"
+#include "devices/cpu/kernels/dense_attention.h"
 #include "devices/cpu/kernels/float_matrix.h"
 #include "devices/cpu/kernels/grouped_matrix.h"
 #include "devices/cpu/kernels/probes.h"
@@ -31,6 +32,11 @@ AttentionKernels attention_kernels(DType kv) {
   return kv == DType::kF32 ? Attention<S, float>::kernels() : Attention<S, uint16_t>::kernels();
 }
 
+template <class S>
+DenseKernels dense_kernels(bool /*may_use_bf16*/) {
+  return DenseAttention<S, F32Words<S>>::kernels();
+}
+
 // Instantiates every kernel for one instruction set.
 template <class Isa>
 constexpr KernelTable make_kernel_table(const char* name) {
@@ -42,6 +48,7 @@ constexpr KernelTable make_kernel_table(const char* name) {
           matrix_kernels<S>,
           grouped_kernels<S>,
           attention_kernels<S>,
+          dense_kernels<S>,
           RowOps<S>::kernels(),
           Recurrent<S>::kernels(),
           Probes<S>::kernels()};
@@ -56,12 +63,16 @@ constexpr KernelTable with_bf16_dots(const char* name) {
   };
   const auto grouped = [](const GroupForm& form) { return kBase.grouped(form); };
   const auto attention = [](DType kv) { return kBase.attention(kv); };
+  const auto dense = [](bool may_use_bf16) {
+    return may_use_bf16 ? DenseAttention<S, Bf16Words<S>>::kernels() : kBase.dense_attention(false);
+  };
   return {name,
           S::kLanes,
           S::kByteBias == 0,
           matrix,
           grouped,
           attention,
+          dense,
           RowOps<S>::kernels(),
           Recurrent<S>::kernels(),
           Probes<S>::kernels()};

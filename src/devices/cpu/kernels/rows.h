@@ -11,11 +11,28 @@ struct RowOps {
   using F = typename S::F;
 
   static constexpr RowKernels kernels() {
-    return {copy,  scale,        add_scaled,     add,      multiply, swiglu,
-            geglu, sigmoid_gate, sum_of_squares, rms_norm, rope};
+    return {copy,   gelu,  gelu_tanh,    scale,          add_scaled, add,        multiply,
+            swiglu, geglu, sigmoid_gate, sum_of_squares, rms_norm,   layer_norm, rope};
   }
 
   TRIGA_INLINE static F times_sigmoid(F x, F of) { return x / (1.0F + S::exp(-of)); }
+
+  // (1 + tanh(y)) / 2 is sigmoid(2 y).
+  TRIGA_INLINE static F tanh_form(F x) {
+    constexpr float kLinear = 1.5957691216F;  // sqrt(8 / pi)
+    constexpr float kCubic = 0.0713548163F;   // 0.044715 times that
+    return times_sigmoid(x, x * S::fma(x * x, S::splat(kCubic), S::splat(kLinear)));
+  }
+
+  // max(x, 0) - |x| * tail, where the tail is the normal distribution's beyond |x|. The polynomial is its
+  // logarithm to base 2, fitted so that the tail is within 2e-8; it keeps falling however large |x| is.
+  TRIGA_INLINE static F erf_form(F x) {
+    const auto size = F(typename S::U(x) & 0x7fffffffU);
+    const F tail =
+        S::exp2(S::polynomial(size, {-1.64038647e-6F, 2.67767955e-5F, -1.34220551e-4F, -2.43855422e-4F,
+                                     7.17953779e-3F, -0.0525607541F, -0.459191948F, -1.15110648F, -1}));
+    return S::fma(-size, tail, S::max(x, F{}));
+  }
 
   template <class Combine>
   TRIGA_INLINE static void zip(Source a, Source b, Target out, size_t rows, size_t width, Combine combine) {
@@ -29,6 +46,14 @@ struct RowOps {
 
   static void copy(Source a, Target out, size_t rows, size_t width) {
     zip(a, a, out, rows, width, [](F x, F) { return x; });
+  }
+
+  static void gelu(Source a, Target out, size_t rows, size_t width) {
+    zip(a, a, out, rows, width, [](F x, F) { return erf_form(x); });
+  }
+
+  static void gelu_tanh(Source a, Target out, size_t rows, size_t width) {
+    zip(a, a, out, rows, width, [](F x, F) { return tanh_form(x); });
   }
 
   static void scale(Source a, float factor, Target out, size_t rows, size_t width) {
@@ -51,13 +76,8 @@ struct RowOps {
     zip(gate, up, out, rows, width, [](F g, F u) { return times_sigmoid(g, g) * u; });
   }
 
-  // (1 + tanh(y)) / 2 is sigmoid(2 y).
   static void geglu(Source gate, Source up, Target out, size_t rows, size_t width) {
-    constexpr float kLinear = 1.5957691216F;  // sqrt(8 / pi)
-    constexpr float kCubic = 0.0713548163F;   // 0.044715 times that
-    zip(gate, up, out, rows, width, [](F g, F u) {
-      return times_sigmoid(g, g * S::fma(g * g, S::splat(kCubic), S::splat(kLinear))) * u;
-    });
+    zip(gate, up, out, rows, width, [](F g, F u) { return tanh_form(g) * u; });
   }
 
   static void sigmoid_gate(Source gate, Source x, Target out, size_t rows, size_t width) {
@@ -73,17 +93,36 @@ struct RowOps {
     return S::sum_of_lanes(squares);
   }
 
+  // 1 / sqrt(squares / size + epsilon). Squares that overflow must not pass for a row of zeros.
+  TRIGA_INLINE static float inverse_root(float squares, size_t size, float epsilon) {
+    const float root = __builtin_sqrtf(squares / static_cast<float>(size) + epsilon);
+    return __builtin_isinf(root) != 0 ? __builtin_nanf("") : 1 / root;
+  }
+
   static void rms_norm(const float* x, const float* scale, float epsilon, float* out, size_t runs,
                        size_t size) {
     for (size_t run = 0; run < runs; ++run, x += size, out += size) {
-      const float rms = __builtin_sqrtf(sum_of_squares(x, size) / static_cast<float>(size) + epsilon);
-      // Squares that overflow must not pass for a row of zeros.
-      const float inverse = __builtin_isinf(rms) != 0 ? __builtin_nanf("") : 1 / rms;
+      const float inverse = inverse_root(sum_of_squares(x, size), size, epsilon);
       S::each_vector(size, [&](size_t at, size_t lanes) {
         S::store_first(out + at, S::load_first(x + at, lanes) * inverse * S::load_first(scale + at, lanes),
                        lanes);
       });
     }
+  }
+
+  // The mean comes off before anything is squared, so a large one costs no accuracy.
+  static void layer_norm(const float* x, const float* scale, const float* bias, float epsilon, float* out,
+                         size_t size) {
+    F sum{};
+    S::each_vector(size, [&](size_t at, size_t lanes) { sum += S::load_first(x + at, lanes); });
+    const float mean = S::sum_of_lanes(sum) / static_cast<float>(size);
+    zip({x, 0}, {x, 0}, {out, 0}, 1, size, [=](F value, F) { return value - mean; });
+    const float inverse = inverse_root(sum_of_squares(out, size), size, epsilon);
+    S::each_vector(size, [&](size_t at, size_t lanes) {
+      const F normed = S::load_first(out + at, lanes) * inverse;
+      S::store_first(
+          out + at, S::fma(normed, S::load_first(scale + at, lanes), S::load_first(bias + at, lanes)), lanes);
+    });
   }
 
   // Plain loops, which the compiler vectorises. kStep: how far apart the pairs start.

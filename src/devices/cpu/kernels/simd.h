@@ -142,6 +142,25 @@ struct Simd : Isa {
     return bits<F>(bits<I>(series * power_of_two) & ~underflows);
   }
 
+  // Coefficients start with the highest power's.
+  template <size_t kCount>
+  TRIGA_INLINE static F polynomial(F x, const float (&coefficients)[kCount]) {
+    F sum = splat(coefficients[0]);
+    TRIGA_UNROLL
+    for (size_t i = 1; i < kCount; ++i) sum = fma(sum, x, splat(coefficients[i]));
+    return sum;
+  }
+
+  // 2^x for x up to 0: within 3 ulp from -126, and 0 from -127 down. Exactly 1 at 0, and NaN for NaN.
+  TRIGA_INLINE static F exp2(F x) {
+    return exp2_by(x, {0.00132647424F, 0.00967151765F, 0.0555073358F, 0.240222424F, 0.693147004F, 1});
+  }
+
+  // As exp2, to a share of 1e-4, which is plenty for a bf16.
+  TRIGA_INLINE static F coarse_exp2(F x) {
+    return exp2_by(x, {0.0550091267F, 0.242211461F, 0.693282962F, 1});
+  }
+
   // sums[t][p] += weights[p] * x[t * stride]: the inner step of every float matrix product here.
   template <size_t kTokens, size_t kVectors>
   TRIGA_INLINE static void add_outer_product(F (&sums)[kTokens][kVectors], const F (&weights)[kVectors],
@@ -187,6 +206,15 @@ struct Simd : Isa {
   }
 
  private:
+  // `series` is 2^x from -0.5 to 0.5.
+  template <size_t kCount>
+  TRIGA_INLINE static F exp2_by(F x, const float (&series)[kCount]) {
+    constexpr float kBiasedRounder = kRounder + 127;
+    x = max(splat(-127.0F), x);
+    const F shifted = x + kBiasedRounder;
+    return polynomial(x - (shifted - kBiasedRounder), series) * bits<F>(bits<U>(shifted) << 23U);
+  }
+
   template <class V, class Combine>
   TRIGA_INLINE static auto fold(V v, Combine combine) {
     if constexpr (sizeof(V) == 64) {
