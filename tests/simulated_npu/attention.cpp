@@ -50,6 +50,11 @@ int64_t kv_head_of(const ggml_tensor* op, int64_t head) {
   return head / (q->ne[2] / kv_heads);
 }
 
+int64_t most_keys(const ggml_tensor* op) {
+  const bool faulty = settings().has(Fault::kLongAttention) && op->src[3] == nullptr;
+  return faulty ? std::llround(settings().threshold(32)) : INT64_MAX;
+}
+
 // The query heads that read one KV head.
 void attend(const ggml_tensor* op, int64_t kv_head, int64_t batch) {
   const ggml_tensor* q = op->src[0];
@@ -67,7 +72,8 @@ void attend(const ggml_tensor* op, int64_t kv_head, int64_t batch) {
       // Only the ends are skipped: as on real devices, a NaN in a masked slot between them spreads.
       const Row mask = mask_row(op->src[3], {token, head, batch}, k->ne[1]);
       const int64_t first = std::ranges::find_if(mask, is_seen) - mask.begin();
-      const int64_t end = mask.rend() - std::find_if(mask.rbegin(), mask.rend(), is_seen);
+      const int64_t end =
+          std::min<int64_t>(mask.rend() - std::find_if(mask.rbegin(), mask.rend(), is_seen), most_keys(op));
 
       Row result(results.width());
       if (first < end) {

@@ -30,7 +30,7 @@ constexpr float kMatmulError = 0.16F;
 
 bool strikes(Fault fault, const ggml_tensor* op, ggml_op by_default) {
   if (!settings().has(fault)) return false;
-  return settings().fault_op.empty() ? op->op == by_default : settings().fault_op == ggml_op_name(op->op);
+  return settings().fault_op.empty() ? op->op == by_default : is_named(op, settings().fault_op);
 }
 
 const ggml_tensor* viewed(const ggml_tensor* tensor) {
@@ -51,8 +51,8 @@ float error_of(const ggml_tensor* op, const ggml_tensor* previous) {
   if (board.has(Fault::kFusedMatmulAdd) && is_fused(previous, GGML_OP_MUL_MAT, op, GGML_OP_ADD)) {
     return kFusionError;
   }
-  if (board.has(Fault::kFusedNormMul) && is_fused(previous, GGML_OP_RMS_NORM, op, GGML_OP_MUL)) {
-    return kFusionError;
+  for (const ggml_op norm : {GGML_OP_RMS_NORM, GGML_OP_NORM}) {
+    if (board.has(Fault::kFusedNormMul) && is_fused(previous, norm, op, GGML_OP_MUL)) return kFusionError;
   }
   if (op->op != GGML_OP_MUL_MAT) return 0;
   const bool by_weight = op->src[0]->op == GGML_OP_NONE;

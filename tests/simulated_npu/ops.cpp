@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <span>
 
@@ -46,8 +47,14 @@ void scale(const ggml_tensor* op) {
   });
 }
 
-void rms_norm(const ggml_tensor* op) {
+// A layer norm is the RMS norm of a centred row.
+void norm(const ggml_tensor* op) {
   map_rows(op, [&](Row& row, Place, int64_t) {
+    if (op->op == GGML_OP_NORM) {
+      const auto mean =
+          static_cast<float>(std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(row.size()));
+      for (float& value : row) value -= mean;
+    }
     float squares = 0;
     for (const float value : row) squares += value * value;
     const float factor = 1 / std::sqrt(squares / static_cast<float>(row.size()) + parameter<float>(op, 0));
@@ -84,7 +91,9 @@ Activation activation_of(const ggml_tensor* op) {
   if (is(GGML_UNARY_OP_SIGMOID)) return [](float x) { return 1 / (1 + std::exp(-x)); };
   if (is(GGML_UNARY_OP_SOFTPLUS)) return [](float x) { return x > 20 ? x : std::log(1 + std::exp(x)); };
   if (settings().has(Fault::kActivation)) return [](float x) { return x / (1 + std::exp(-1.702F * x)); };
-  if (op->op == GGML_OP_GLU && ggml_get_glu_op(op) == GGML_GLU_OP_GEGLU)
+  if (is(GGML_UNARY_OP_GELU_ERF))
+    return [](float x) { return x * std::erfc(-x / std::numbers::sqrt2_v<float>) / 2; };
+  if (is(GGML_UNARY_OP_GELU) || (op->op == GGML_OP_GLU && ggml_get_glu_op(op) == GGML_GLU_OP_GEGLU))
     return [](float x) { return x / (1 + std::exp(-1.5957691F * x * (1 + 0.044715F * x * x))); };
   return [](float x) { return x / (1 + std::exp(-x)); };
 }
@@ -202,7 +211,8 @@ void compute(const ggml_tensor* op, Conversions& conversions) {
     case GGML_OP_REPEAT: return repeat(op);
     case GGML_OP_ARGSORT: return argsort(op);
     case GGML_OP_SCALE: return scale(op);
-    case GGML_OP_RMS_NORM: return rms_norm(op);
+    case GGML_OP_NORM:
+    case GGML_OP_RMS_NORM: return norm(op);
     case GGML_OP_UNARY:
     case GGML_OP_GLU: return activate(op);
     case GGML_OP_ROPE: return rope(op);

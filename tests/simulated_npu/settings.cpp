@@ -6,8 +6,6 @@
 #include <string_view>
 #include <utility>
 
-#include <ggml.h>
-
 namespace npu {
 namespace {
 
@@ -17,6 +15,7 @@ constexpr std::pair<std::string_view, Fault> kFaultNames[] = {
     {"broadcast_mul", Fault::kBroadcastMul},
     {"rope_geometry", Fault::kRopeGeometry},
     {"attention_geometry", Fault::kAttentionGeometry},
+    {"long_attention", Fault::kLongAttention},
     {"host_read", Fault::kHostRead},
     {"fused_matmul_add", Fault::kFusedMatmulAdd},
     {"fused_norm_mul", Fault::kFusedNormMul},
@@ -66,6 +65,9 @@ std::vector<std::string> split(const std::string& list, char separator) {
 std::string checked_op(const std::string& name) {
   for (int op = 0; op < GGML_OP_COUNT; ++op) {
     if (name == ggml_op_name(static_cast<ggml_op>(op))) return name;
+  }
+  for (int op = 0; op < GGML_UNARY_OP_COUNT; ++op) {
+    if (name == ggml_unary_op_name(static_cast<ggml_unary_op>(op))) return name;
   }
   reject(name);
 }
@@ -129,6 +131,10 @@ Settings read_settings() {
 }
 
 }  // namespace
+
+bool is_named(const ggml_tensor* op, const std::string& name) {
+  return name == ggml_op_name(op->op) || (op->op == GGML_OP_UNARY && name == ggml_op_desc(op));
+}
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <ggml.h>
+
 namespace npu {
 
 enum class Chip { kHtp, kOrk };
@@ -17,6 +19,7 @@ enum class Fault {
   kBroadcastMul,
   kRopeGeometry,
   kAttentionGeometry,
+  kLongAttention,
   kHostRead,
   kFusedMatmulAdd,
   kFusedNormMul,
@@ -68,6 +71,9 @@ struct Settings {
 
 // Aborts on a value that it does not know, so that a test cannot pass by misspelling one.
 const Settings& settings();
+
+// By its op, or for a unary one by its function too: "UNARY" or "GELU_ERF".
+bool is_named(const ggml_tensor* op, const std::string& name);
 
 // Empty if it is not set.
 std::string environment(const char* name);

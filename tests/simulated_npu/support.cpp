@@ -80,10 +80,12 @@ bool htp_supports(const ggml_tensor* op) {
     case GGML_OP_ADD:
     case GGML_OP_MUL: return is_float(a) && b->type == a->type && !ggml_is_permuted(b);
     case GGML_OP_SCALE:
+    case GGML_OP_NORM:
     case GGML_OP_RMS_NORM: return is_f32(a);
     case GGML_OP_UNARY:
       return is_one_of(ggml_get_unary_op(op),
-                       {GGML_UNARY_OP_SILU, GGML_UNARY_OP_SIGMOID, GGML_UNARY_OP_SOFTPLUS}) &&
+                       {GGML_UNARY_OP_SILU, GGML_UNARY_OP_SIGMOID, GGML_UNARY_OP_SOFTPLUS, GGML_UNARY_OP_GELU,
+                        GGML_UNARY_OP_GELU_ERF}) &&
              is_dense_f32(a);
     case GGML_OP_GLU:
       return is_one_of(ggml_get_glu_op(op), {GGML_GLU_OP_SWIGLU, GGML_GLU_OP_GEGLU}) && b != nullptr &&
@@ -100,7 +102,7 @@ bool htp_supports(const ggml_tensor* op) {
 bool refused_by_setting(const ggml_tensor* op) {
   const int64_t rows = rows_of(op);
   return std::ranges::any_of(settings().refusals, [&](const Refusal& refusal) {
-    return refusal.op == ggml_op_name(op->op) && rows >= refusal.first_rows && rows <= refusal.last_rows;
+    return is_named(op, refusal.op) && rows >= refusal.first_rows && rows <= refusal.last_rows;
   });
 }
 

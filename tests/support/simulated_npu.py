@@ -8,6 +8,8 @@ from support.programs import BUILD
 LIBRARY = BUILD / "tests" / "lib" / "libggml-simulated-npu.so"
 
 # Each is the variable SIMULATED_NPU_<NAME>. Ops have ggml's names, such as "MUL_MAT", "ROPE" or "GLU".
+# A "UNARY" also answers to its function: "GELU" is the tanh form, and "GELU_ERF" the exact one, which Hexagon
+# has in ggml 1.0 and lacks in 0.12.
 SETTINGS = {
     "chip": '"HTP" (the default), like Hexagon; or "ORK", like an RK3588: matmul only, in W8A8',
     "sessions": "how many HTP devices, unless GGML_HEXAGON_DEVICES says; 1",
@@ -36,11 +38,12 @@ SETTINGS = {
 
 # Two ops are fused when one submit has them as neighbours, and the second reads the first.
 FAULTS = {
-    "activation": "SiLU and GELU are x * sigmoid(1.702 x), the quick form of GELU",
-    "broadcast_add": "a bias is added to the first fault_above (1) rows only",
+    "activation": "SiLU and both GELUs are x * sigmoid(1.702 x), the quick form of GELU",
+    "broadcast_add": "a linear's or a norm's bias is added to the first fault_above (1) rows only",
     "broadcast_mul": "a norm's scale is applied to the first fault_above (1) rows or heads only",
     "rope_geometry": "RoPE takes the wrong position in a tensor of more than fault_above (2) heads",
     "attention_geometry": "with more than fault_above (1) rows, query heads read the wrong KV head",
+    "long_attention": "an encoder's flash attention (no mask) sees the first fault_above (32) keys only",
     "host_read": "the result of fault_op (GLU) is right on the device, and wrong when the host reads it",
     "fused_matmul_add": "off by about 1e-2, only when fused",
     "fused_norm_mul": "off by about 1e-2, only when fused",

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "base/float16.h"
 
 namespace triga::bridge {
@@ -16,27 +17,37 @@ constexpr size_t kMostGatheredSlots = 16384;  // for a group of several; it boun
 
 }  // namespace
 
-size_t AttentionLayout::first_column(const BatchSequence& sequence) const {
-  return first_seen(sequence.cached) / block_tokens * block_tokens;
+KvRange seen_by_any_row(const op::PagedAttention& op, const BatchSequence& sequence) {
+  TRIGA_CHECK(sequence.cached >= op.memory_slots);
+  const size_t begin = sequence.seen(op, sequence.cached).begin;
+  const size_t end = sequence.seen(op, sequence.cached + sequence.rows - 1).end;
+  return {sequence.blocks_for(op), begin, end - begin};
 }
 
-size_t AttentionLayout::slot_of(const BatchSequence& sequence, size_t token) const {
-  return table_of(sequence)[token / block_tokens] * block_tokens + token % block_tokens - reach_begin;
+// The start of a block, unless that holds memory which the node skips: it may be NaN.
+size_t AttentionLayout::first_column(const BatchSequence& sequence) const {
+  const size_t block_start = seen(sequence).first / kind.block_tokens * kind.block_tokens;
+  return kind.reads_memory ? block_start : std::max(block_start, kind.memory_slots);
+}
+
+size_t AttentionLayout::slot_of(std::span<const uint32_t> blocks, size_t token) const {
+  return blocks[token / kind.block_tokens] * kind.block_tokens + token % kind.block_tokens - reach_begin;
 }
 
 std::span<const uint32_t> AttentionLayout::seen_blocks(const BatchSequence& sequence) const {
-  return table_of(sequence)
-      .first(ceil_div(sequence.cached + sequence.rows, block_tokens))
-      .subspan(first_column(sequence) / block_tokens);
+  const KvRange range = seen(sequence);
+  return range.blocks.first(ceil_div(range.first + range.count, kind.block_tokens))
+      .subspan(range.first / kind.block_tokens);
 }
 
 void AttentionLayout::use_pool_directly(const BatchSequence& sequence, SequenceGroup& group) const {
   const std::span<const uint32_t> blocks = seen_blocks(sequence);
+  const size_t span = blocks.size() * kind.block_tokens;
   const auto is_gap = [](uint32_t block, uint32_t next) { return next != block + 1; };
-  if (blocks.size() * block_tokens % kSpanUnit != 0) return;
+  if (first_column(sequence) % kind.block_tokens != 0 || span % kSpanUnit != 0) return;
   if (std::ranges::adjacent_find(blocks, is_gap) != blocks.end()) return;
-  group.span = blocks.size() * block_tokens;
-  group.first_slot = blocks.front() * block_tokens;
+  group.span = span;
+  group.first_slot = blocks.front() * kind.block_tokens;
 }
 
 void AttentionLayout::arrange(const Batch& batch) {
@@ -51,7 +62,8 @@ void AttentionLayout::arrange(const Batch& batch) {
     lowest_block = std::min<size_t>(lowest_block, lowest);
     highest_block = std::max<size_t>(highest_block, highest);
 
-    const size_t span = round_up(sequence.cached + sequence.rows - first_column(sequence), kGatheredSpanUnit);
+    const KvRange range = seen(sequence);
+    const size_t span = round_up(range.first + range.count - first_column(sequence), kGatheredSpanUnit);
     if (!groups.empty()) {
       SequenceGroup& last = groups.back();
       const size_t joined_slots = (last.sequences + 1) * std::max(last.span, span);
@@ -63,11 +75,11 @@ void AttentionLayout::arrange(const Batch& batch) {
         continue;
       }
     }
-    groups.push_back({index, 1, sequence.first_row, sequence.rows, span});
+    groups.push_back({{index, 1, sequence.first_row, sequence.rows}, span});
     needed_slots = span;
   }
-  reach_begin = lowest_block * block_tokens / kReachUnit * kReachUnit;
-  reach_end = round_up((highest_block + 1) * block_tokens, kReachUnit);
+  reach_begin = lowest_block * kind.block_tokens / kReachUnit * kReachUnit;
+  reach_end = round_up((highest_block + 1) * kind.block_tokens, kReachUnit);
   for (SequenceGroup& group : groups) {
     if (group.sequences == 1) use_pool_directly(batch.sequences[group.first_sequence], group);
   }
@@ -75,8 +87,9 @@ void AttentionLayout::arrange(const Batch& batch) {
 
 void AttentionLayout::fill_new_slots(const Batch& batch, std::span<int64_t> slots) const {
   for (const BatchSequence& sequence : batch.sequences) {
+    const std::span<const uint32_t> blocks = sequence.blocks_for(kind.op());
     for (size_t row = 0; row < sequence.rows; ++row)
-      slots[sequence.first_row + row] = static_cast<int64_t>(slot_of(sequence, sequence.cached + row));
+      slots[sequence.first_row + row] = static_cast<int64_t>(slot_of(blocks, sequence.cached + row));
   }
 }
 
@@ -85,10 +98,10 @@ void AttentionLayout::fill_gathered_slots(const Batch& batch, const SequenceGrou
   auto next = slots.begin();
   for (const BatchSequence& sequence : batch.sequences.subspan(group.first_sequence, group.sequences)) {
     const size_t first = first_column(sequence);
-    const size_t least = first_seen(sequence.cached);
-    const size_t last = sequence.cached + sequence.rows - 1;
+    const KvRange range = seen(sequence);
+    const size_t last = range.first + range.count - 1;
     for (size_t token = first; token < first + group.span; ++token)
-      *next++ = static_cast<int32_t>(slot_of(sequence, std::clamp(token, least, last)));
+      *next++ = static_cast<int32_t>(slot_of(range.blocks, std::clamp(token, range.first, last)));
   }
 }
 
@@ -98,8 +111,11 @@ void AttentionLayout::fill_mask(const Batch& batch, const SequenceGroup& group,
   uint16_t* row = mask.data();
   for (const BatchSequence& sequence : batch.sequences.subspan(group.first_sequence, group.sequences)) {
     const size_t first = first_column(sequence);
-    for (size_t token = sequence.cached; token < sequence.cached + sequence.rows; ++token, row += group.span)
-      std::fill(row + (first_seen(token) - first), row + (token + 1 - first), uint16_t{0});
+    for (size_t token = sequence.cached; token < sequence.cached + sequence.rows;
+         ++token, row += group.span) {
+      const SlotRange visible = sequence.seen(kind.op(), token);
+      std::fill(row + (visible.begin - first), row + (visible.end - first), uint16_t{0});
+    }
   }
 }
 

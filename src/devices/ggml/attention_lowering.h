@@ -2,6 +2,7 @@
 // sequences in the quickest way that the device takes.
 #pragma once
 
+#include "devices/ggml/attention_forms.h"
 #include "devices/ggml/lowering.h"
 
 namespace triga::bridge {
@@ -21,18 +22,14 @@ class AttentionLowering {
   ggml_tensor* store(ggml_tensor* reached, Value rows);
   ggml_tensor* attend(size_t group_index);
 
-  // Each is {head_dim, rows or span, heads, sequences}.
-  ggml_tensor* queries(const SequenceGroup& group);
+  // Each is {head_dim, span, heads, sequences}.
   ggml_tensor* in_place(ggml_tensor* pool, const SequenceGroup& group);
   ggml_tensor* gathered(ggml_tensor* reached, size_t group_index, ggml_type type);
-
-  // Each gives {head_dim, heads, rows, sequences}.
-  ggml_tensor* flash(ggml_tensor* q, const KvTensors& kv, ggml_tensor* mask);
-  ggml_tensor* by_products(ggml_tensor* q, const KvTensors& kv, ggml_tensor* mask);
 
   Lowering& segment_;
   const Node& node_;
   const op::PagedAttention& op_;
+  AttentionForms forms_;
   KvTensors pool_;
   size_t layout_index_;
   const AttentionLayout& layout_;

@@ -14,6 +14,7 @@ const std::vector<BackendFacts>& table() {
        .quantized_linear = {kInt8Blocks, kF16, kF32},
        .float_linear = {kF16, kF16, kF32},
        .attention = {kF16, kF16, kF16},
+       .norm_cancels = true,
        .driver_files = {"libvulkan", "nvidia", "amdvlk", "libmali", "adreno", "swiftshader"}},
       {.names = {"OpenCL"},
        .quantized_linear = {kInt8Blocks, kF16, kF16},
@@ -93,9 +94,11 @@ Arithmetic BackendFacts::arithmetic(const Node& node, const NodeUse& use) const 
   }
   if (std::holds_alternative<op::DeltaRule>(node.op)) return delta_rule;
   if (std::holds_alternative<op::PagedAttention>(node.op)) return against(attention, use.kv_format.dtype);
+  if (std::holds_alternative<op::DenseAttention>(node.op)) return attention;
   if (std::holds_alternative<op::Embed>(node.op)) return {.weights = kF16};
   const auto* conv = std::get_if<op::ShortConv>(&node.op);
   if (std::holds_alternative<op::SwiGlu>(node.op) || std::holds_alternative<op::GeGlu>(node.op) ||
+      std::holds_alternative<op::Gelu>(node.op) || std::holds_alternative<op::GeluTanh>(node.op) ||
       std::holds_alternative<op::SigmoidGate>(node.op) || (conv != nullptr && conv->silu)) {
     return {.inputs = activation};
   }

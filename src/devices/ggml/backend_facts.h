@@ -25,6 +25,8 @@ struct BackendFacts {
   std::string_view advice;    // for the others
   size_t memory = 0;          // of a device that reports none; 0 is the host's
 
+  bool norm_cancels =
+      false;  // its layer norm takes the squared mean from the mean square, which may leave noise
   bool only_multiplies = false;    // so the host adds a linear's bias
   bool repacks_in_place = false;   // a weight, when it is first multiplied; it is then no table to look up in
   bool caches_by_address = false;  // its packed weights, for as long as a stream lives

@@ -59,22 +59,20 @@ class GgmlDevice final : public Device {
     if (!constants) return false;
 
     const size_t rows = std::max<size_t>(use.rows, 1);
-    StepShape shape{rows, rows};
+    StepShape shape{.tokens = rows, .outputs = rows, .runs = {{.sequences = 1, .rows = rows}}};
     NodeStores stores;
     if (const auto* attention = std::get_if<op::PagedAttention>(&graph[node].op)) {
       const KvFormat format = use.kv_format;
       if (!heads_are_whole_blocks(*attention, format.dtype)) return false;
-      std::vector<uint32_t> blocks(ceil_div(rows, format.block_tokens));
+      std::vector<uint32_t> blocks(ceil_div(attention->memory_slots + rows, format.block_tokens));
       std::iota(blocks.begin(), blocks.end(), 0);
-      const BatchSequence sequence{0, rows, 0, blocks};
-      shape.layouts.push_back({attention->window, format.block_tokens});
+      const BatchSequence sequence{0, rows, attention->memory_slots, blocks};
+      shape.layouts.push_back({AttentionKind::of(*attention, format.block_tokens)});
       shape.layouts[0].arrange({.sequences = {&sequence, 1}});
       stores.kv = new_kv_tensors(arena.get(), *attention, format.dtype, blocks.size() * format.block_tokens);
     }
-    if (const std::optional<StatePart> part = graph[node].state()) {
-      shape.runs.push_back({.sequences = 1, .rows = rows});
+    if (const std::optional<StatePart> part = graph[node].state())
       stores.state = new_state_tensor(arena.get(), *part, 1);
-    }
     return Lowering(device_, graph, shape, arena).add(node, *constants, stores);
   }
 

@@ -1,8 +1,10 @@
 #include "devices/ggml/lowering.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "devices/ggml/attention_lowering.h"
+#include "devices/ggml/dense_attention_lowering.h"
 #include "devices/ggml/recurrent_lowering.h"
 
 namespace triga::bridge {
@@ -51,10 +53,12 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants, c
     ggml_tensor* x = norm->scale.size() == node.width ? matrix(in[0]) : split(in[0], norm->scale.size());
     return ggml_mul(context(), named(ggml_rms_norm(context(), x, norm->epsilon), node.name), vector);
   }
-  if (std::holds_alternative<op::Rope>(node.op)) return rope(node, vector);
-  if (const auto* attention = std::get_if<op::PagedAttention>(&node.op)) {
-    return attention->memory_slots != 0 ? nullptr : AttentionLowering(*this, node, stores).lower();
+  if (std::holds_alternative<op::LayerNorm>(node.op)) return layer_norm(node, constants);
+  if (std::holds_alternative<op::Rope>(node.op)) return rope(node, constants);
+  if (std::holds_alternative<op::PagedAttention>(node.op)) {
+    return AttentionLowering(*this, node, stores).lower();
   }
+  if (std::holds_alternative<op::DenseAttention>(node.op)) return DenseAttentionLowering(*this, node).lower();
   if (node.state()) return RecurrentLowering(*this, node, constants, stores.state).lower();
   if (std::holds_alternative<op::MixExperts>(node.op)) return mix_experts(node, constants);
   if (std::holds_alternative<op::SwiGlu>(node.op)) {
@@ -62,6 +66,8 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants, c
   }
   if (std::holds_alternative<op::GeGlu>(node.op))
     return ggml_geglu_split(context(), matrix(in[0]), matrix(in[1]));
+  if (std::holds_alternative<op::Gelu>(node.op)) return ggml_gelu_erf(context(), matrix(in[0]));
+  if (std::holds_alternative<op::GeluTanh>(node.op)) return ggml_gelu(context(), matrix(in[0]));
   if (std::holds_alternative<op::SigmoidGate>(node.op)) {
     return ggml_mul(context(), named(ggml_sigmoid(context(), matrix(in[0])), node.name), matrix(in[1]));
   }
@@ -69,6 +75,8 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants, c
   if (const auto* scale = std::get_if<op::Scale>(&node.op))
     return ggml_scale(context(), matrix(in[0]), scale->factor);
   if (std::holds_alternative<op::Slice>(node.op)) return slice(node);
+  if (std::holds_alternative<op::Concat>(node.op)) return concat(node);
+  if (std::holds_alternative<op::MergeRows>(node.op)) return merge_rows(node);
   if (std::holds_alternative<op::Add>(node.op)) {
     // The later operand first: some back ends fuse an add only with a product that is its first source.
     const auto [earlier, later] = std::ranges::minmax(in, {}, &Value::node);
@@ -80,17 +88,41 @@ ggml_tensor* Lowering::lower(const Node& node, const NodeConstants& constants, c
   return nullptr;
 }
 
+ggml_tensor* Lowering::layer_norm(const Node& node, const NodeConstants& constants) {
+  const float epsilon = std::get<op::LayerNorm>(node.op).epsilon;
+  const auto own = [&](ggml_tensor* tensor) { return named(tensor, node.name); };
+  ggml_tensor* x = matrix(node.inputs[0]);
+  ggml_context* ops = context();
+  ggml_tensor* normed = device_.facts().norm_cancels
+                            ? ggml_rms_norm(ops, own(ggml_sub(ops, x, own(ggml_mean(ops, x)))), epsilon)
+                            : ggml_norm(ops, x, epsilon);
+  return ggml_add(ops, own(ggml_mul(ops, own(normed), constants.vectors[0])), constants.vectors[1]);
+}
+
 // ggml works out the angles itself. With a base of 1 they are position / divisor, whatever the scaling.
-ggml_tensor* Lowering::rope(const Node& node, ggml_tensor* divisors) {
+// Its own RoPE on several axes knows only a few ways to deal them out to the pairs. So each axis gets a pass,
+// which turns the other axes' pairs by nothing.
+ggml_tensor* Lowering::rope(const Node& node, const NodeConstants& constants) {
   const auto& op = std::get<op::Rope>(node.op);
   const Node& source = graph_[node.inputs[1]];
   const auto* angles = std::get_if<op::RopeAngles>(&source.op);
-  if (angles == nullptr || !angles->axes.empty() || op.head_dim % 2 != 0) return nullptr;
-  return ggml_rope_ext(
-      context(), split(node.inputs[0], op.head_dim), feed({Feed::kPositions}, GGML_TYPE_I32, shape_.tokens),
-      divisors, static_cast<int>(source.width), op.interleaved ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX,
-      /*n_ctx_orig=*/0, /*freq_base=*/1, /*freq_scale=*/1, /*ext_factor=*/0,
-      /*attn_factor=*/angles->magnitude, /*beta_fast=*/0, /*beta_slow=*/0);
+  if (angles == nullptr || op.head_dim % 2 != 0) return nullptr;
+  ggml_tensor* x = split(node.inputs[0], op.head_dim);
+  float magnitude = angles->magnitude;
+  const auto turn = [&](const Feed& positions, ggml_tensor* divisors) {
+    x = ggml_rope_ext(context(), x, feed(positions, GGML_TYPE_I32, shape_.tokens), divisors,
+                      static_cast<int>(source.width),
+                      op.interleaved ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX,
+                      /*n_ctx_orig=*/0, /*freq_base=*/1, /*freq_scale=*/1, /*ext_factor=*/0,
+                      /*attn_factor=*/std::exchange(magnitude, 1.0F), /*beta_fast=*/0, /*beta_slow=*/0);
+    return named(x, node.name);
+  };
+  if (angles->axes.empty()) return turn({Feed::kPositions}, constants.vectors[0]);
+  if (!shape_.axes_differ) return turn({Feed::kAxisPositions, 0}, constants.vectors[0]);
+  for (size_t axis = 0; axis < kPositionAxes; ++axis) {
+    if (ggml_tensor* divisors = constants.vectors[1 + axis]) turn({Feed::kAxisPositions, axis}, divisors);
+  }
+  return x;
 }
 
 // The routing is on the device too, so the host never learns which experts were chosen. Shapes are {values,
@@ -134,6 +166,26 @@ ggml_tensor* Lowering::slice(const Node& node) {
                                            runs->nb[2], op.first * sizeof(float)));
 }
 
+ggml_tensor* Lowering::concat(const Node& node) {
+  std::vector<ggml_tensor*> parts(node.inputs.size());
+  std::ranges::transform(node.inputs, parts.begin(), [&](Value part) { return matrix(part); });
+  return parts.size() == 1 ? ggml_cont(context(), parts[0]) : join(parts, node, 0);
+}
+
+ggml_tensor* Lowering::merge_rows(const Node& node) {
+  const auto& op = std::get<op::MergeRows>(node.op);
+  ggml_tensor* x = matrix(node.inputs[0]);
+  const auto gather = [&](size_t first, size_t count) {
+    ggml_tensor* indices = feed({Feed::kMergedRows, first, count}, GGML_TYPE_I32, shape_.outputs * count);
+    return named(ggml_get_rows(context(), x, indices), node.name);
+  };
+  if (!op.average) return gather(0, op.count);
+  ggml_tensor* sum = gather(0, 1);
+  for (size_t term = 1; term < op.count; ++term)
+    sum = named(ggml_add(context(), sum, gather(term, 1)), node.name);
+  return ggml_scale(context(), sum, 1 / static_cast<float>(op.count));
+}
+
 ggml_tensor* Lowering::feed(const Feed& what, ggml_type type, size_t size, size_t rows, size_t sequences) {
   ggml_tensor*& tensor = feeds_[what];
   if (tensor == nullptr) {
@@ -169,11 +221,20 @@ ggml_tensor* Lowering::aligned(ggml_tensor* view, const Node& node) {
 }
 
 // In halves, so that a row is copied a logarithmic number of times.
-ggml_tensor* Lowering::join(std::span<ggml_tensor* const> results, const Node& node) {
+ggml_tensor* Lowering::join(std::span<ggml_tensor* const> results, const Node& node, int axis) {
   if (results.size() == 1) return results[0];
-  ggml_tensor* first = join(results.first(results.size() / 2), node);
-  ggml_tensor* second = join(results.subspan(results.size() / 2), node);
-  return named(ggml_concat(context(), first, second, 1), node.name);
+  ggml_tensor* first = join(results.first(results.size() / 2), node, axis);
+  ggml_tensor* second = join(results.subspan(results.size() / 2), node, axis);
+  return named(ggml_concat(context(), first, second, axis), node.name);
+}
+
+ggml_tensor* Lowering::by_head(Value value, size_t head_dim, const SequenceRun& run, const Node& node) {
+  const size_t width = graph_[value].width;
+  const size_t row_bytes = width * sizeof(float);
+  ggml_tensor* rows =
+      ggml_view_4d(context(), tensor_of(value), head_dim, width / head_dim, run.rows, run.sequences,
+                   head_dim * sizeof(float), row_bytes, run.rows * row_bytes, run.first_row * row_bytes);
+  return ggml_permute(context(), aligned(rows, node), 0, 2, 1, 3);
 }
 
 // Vulkan aborts if most of its kernels are given a view that starts between two of these.

@@ -11,23 +11,14 @@
 
 namespace triga::bridge {
 
-// Neighbouring sequences of a batch with as many rows each, which a node with state takes in one op.
-struct SequenceRun {
-  size_t first_sequence = 0;
-  size_t sequences = 0;
-  size_t first_row = 0;
-  size_t rows = 0;  // of each
-
-  bool operator==(const SequenceRun&) const = default;
-};
-
 struct StepShape {
   size_t tokens = 0;
   size_t outputs = 0;
   std::vector<AttentionLayout> layouts;  // one for each kind of attention in the segment
-  std::vector<SequenceRun> runs;         // empty if no node of the segment has state
+  std::vector<SequenceRun> runs;         // empty if no node of the segment has state or attends densely
   std::vector<uint64_t>
       pools;  // the serial of each attention node's, and then of each other node's that has one
+  bool axes_differ = false;  // in the position of any row
 
   bool operator==(const StepShape&) const = default;
 };
@@ -38,7 +29,9 @@ struct Feed {
     kValue,
     kTokenIds,
     kPositions,
+    kAxisPositions,
     kOutputRows,
+    kMergedRows,
     kNewSlots,
     kGatheredSlots,
     kMask,
@@ -47,8 +40,8 @@ struct Feed {
   };
 
   Kind kind;
-  size_t index = 0;  // of a value's node, of a layout, or of a run
-  size_t group = 0;  // in that layout
+  size_t index = 0;  // of a value's node, an axis, a layout or a run; or of the first of merged rows
+  size_t group = 0;  // in that layout; or how many merged rows
 
   auto operator<=>(const Feed&) const = default;
 };
@@ -80,15 +73,19 @@ class Lowering {
 
  private:
   friend class AttentionLowering;
+  friend class DenseAttentionLowering;
   friend class RecurrentLowering;
 
   ggml_context* context() { return arena_.get(); }
   size_t rows(const Node& node) const { return node.rows == Rows::kTokens ? shape_.tokens : shape_.outputs; }
 
   ggml_tensor* lower(const Node& node, const NodeConstants& constants, const NodeStores& stores);
-  ggml_tensor* rope(const Node& node, ggml_tensor* divisors);
+  ggml_tensor* layer_norm(const Node& node, const NodeConstants& constants);
+  ggml_tensor* rope(const Node& node, const NodeConstants& constants);
   ggml_tensor* mix_experts(const Node& node, const NodeConstants& constants);
   ggml_tensor* slice(const Node& node);
+  ggml_tensor* concat(const Node& node);
+  ggml_tensor* merge_rows(const Node& node);
 
   ggml_tensor* feed(const Feed& what, ggml_type type, size_t size, size_t rows = 1, size_t sequences = 1);
   ggml_tensor* tensor_of(Value value);           // dense, in whatever shape it was made
@@ -96,8 +93,11 @@ class Lowering {
   ggml_tensor* split(Value value, size_t size);  // {size, width / size, rows}
 
   // These make their ops for `node`.
-  ggml_tensor* aligned(ggml_tensor* view, const Node& node);                   // itself, or a copy
-  ggml_tensor* join(std::span<ggml_tensor* const> results, const Node& node);  // their rows
+  ggml_tensor* aligned(ggml_tensor* view, const Node& node);  // itself, or a copy
+  // One below the other, or along axis 0 side by side.
+  ggml_tensor* join(std::span<ggml_tensor* const> results, const Node& node, int axis = 1);
+  // {head_dim, rows, heads, sequences}
+  ggml_tensor* by_head(Value value, size_t head_dim, const SequenceRun& run, const Node& node);
   bool is_aligned(size_t offset) const;
 
   // Whether the device takes the tensor's op, and each that leads to it.

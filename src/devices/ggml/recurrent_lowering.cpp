@@ -52,7 +52,8 @@ RecurrentLowering::Advanced RecurrentLowering::convolve(const op::ShortConv& op,
   ggml_tensor* all =
       own(ggml_concat(context(), ggml_reshape_3d(context(), states, kept, width, run.sequences), columns, 0));
 
-  const auto [weights, bias] = constants_.vectors;
+  ggml_tensor* weights = constants_.vectors[0];
+  ggml_tensor* bias = constants_.vectors[1];
   ggml_tensor* result =
       own(ggml_ssm_conv(context(), all, ggml_reshape_2d(context(), weights, op.taps, width)));
   if (bias != nullptr) result = own(ggml_add(context(), result, bias));
@@ -77,7 +78,8 @@ RecurrentLowering::Advanced RecurrentLowering::apply(const op::DeltaRule& op, co
   const auto by_head = [&](ggml_tensor* gate) {
     return ggml_reshape_4d(context(), own(gate), 1, op.value_heads, run.rows, run.sequences);
   };
-  const auto [rate, bias] = constants_.vectors;
+  ggml_tensor* rate = constants_.vectors[0];
+  ggml_tensor* bias = constants_.vectors[1];
   ggml_tensor* biased = own(ggml_add(context(), gates(node_.inputs[1]), bias));
   ggml_tensor* time = own(ggml_softplus(context(), biased));
   ggml_tensor* log_decay = by_head(ggml_mul(context(), time, rate));

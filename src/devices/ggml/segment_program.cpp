@@ -8,10 +8,17 @@ namespace triga::bridge {
 namespace {
 
 constexpr size_t kKeptGraphs = 4;
-constexpr size_t kMostOutsideTensors = 3;  // of a node: its constants and its pools
+constexpr size_t kMostOutsideTensors = NodeConstants::kMostTensors;  // of a node: its constants and its pools
 
 KvRange new_tokens(const op::PagedAttention& op, const BatchSequence& sequence) {
   return {sequence.blocks_for(op), sequence.cached, sequence.rows};
+}
+
+bool axes_differ(const Batch& batch) {
+  for (size_t at = 0; at < batch.axis_positions.size(); ++at) {
+    if (batch.axis_positions[at] != batch.axis_positions[at - at % kPositionAxes]) return true;
+  }
+  return false;
 }
 
 void add_to_rows(std::span<const float> bias, std::span<float> rows) {
@@ -33,6 +40,7 @@ SegmentProgram::SegmentProgram(Accelerator& device, Stream& stream, const Graph&
     if (const auto* op = std::get_if<op::PagedAttention>(&graph.nodes[node].op))
       attention_.push_back({node, op});
     if (const std::optional<StatePart> part = graph.nodes[node].state()) recurrent_.push_back({node, *part});
+    attends_densely_ |= std::holds_alternative<op::DenseAttention>(graph.nodes[node].op);
   }
 }
 
@@ -45,9 +53,6 @@ bool SegmentProgram::reads(Value input) const {
 }
 
 std::optional<Value> SegmentProgram::refused_node(const Batch& batch, const StepMemory& memory) {
-  const auto is_two_way = [](const BatchSequence& sequence) { return sequence.two_way != SlotRange{}; };
-  if (!attention_.empty() && std::ranges::any_of(batch.sequences, is_two_way))
-    return Value{attention_.front().node};
   return device_.ask([&] { return graph_for(batch, memory).refused; });
 }
 
@@ -78,22 +83,19 @@ SegmentProgram::Built& SegmentProgram::graph_for(const Batch& batch, const StepM
 void SegmentProgram::find_shape(const Batch& batch, const StepMemory& memory) {
   shape_.tokens = batch.tokens();
   shape_.outputs = batch.output_rows.size();
+  shape_.axes_differ = axes_differ(batch);
   shape_.pools.clear();
   size_t layouts = 0;  // those of the last step are overwritten, which allocates nothing
   for (AttentionNode& node : attention_) {
     node.pool = static_cast<KvPool*>(memory.kv[node.op->part]);
     shape_.pools.push_back(node.pool->serial());
-    const size_t block_tokens = node.pool->format().block_tokens;
-    const auto suits = [&](const AttentionLayout& layout) {
-      return layout.window == node.op->window && layout.block_tokens == block_tokens;
-    };
+    const auto kind = AttentionKind::of(*node.op, node.pool->format().block_tokens);
     node.layout = 0;
-    while (node.layout < layouts && !suits(shape_.layouts[node.layout])) ++node.layout;
+    while (node.layout < layouts && shape_.layouts[node.layout].kind != kind) ++node.layout;
     if (node.layout < layouts) continue;
     if (++layouts > shape_.layouts.size()) shape_.layouts.emplace_back();
     AttentionLayout& layout = shape_.layouts[node.layout];
-    layout.window = node.op->window;
-    layout.block_tokens = block_tokens;
+    layout.kind = kind;
     layout.arrange(batch);
   }
   shape_.layouts.resize(layouts);
@@ -101,7 +103,7 @@ void SegmentProgram::find_shape(const Batch& batch, const StepMemory& memory) {
     node.pool = static_cast<StatePool*>(memory.state[node.part.part]);
     shape_.pools.push_back(node.pool->serial());
   }
-  if (!recurrent_.empty()) find_runs(batch);
+  if (!recurrent_.empty() || attends_densely_) find_runs(batch);
 }
 
 void SegmentProgram::find_runs(const Batch& batch) {
@@ -144,11 +146,12 @@ SegmentProgram::Built SegmentProgram::build() const {
 void SegmentProgram::prepare_pools(const Batch& batch) {
   for (const RecurrentNode& node : recurrent_) node.pool->prepare_for(graph_.nodes[node.node]);
   for (const AttentionNode& node : attention_) {
-    for (const BatchSequence& sequence : batch.sequences)
-      node.pool->note_written(*node.op, new_tokens(*node.op, sequence));
+    for (const BatchSequence& sequence : batch.sequences) {
+      if (!node.op->reads_memory) node.pool->note_written(*node.op, new_tokens(*node.op, sequence));
+    }
     for (const SequenceGroup& group : shape_.layouts[node.layout].groups) {
       if (group.first_slot)
-        node.pool->clear_after(*node.op, new_tokens(*node.op, batch.sequences[group.first_sequence]));
+        node.pool->clear_after(*node.op, seen_by_any_row(*node.op, batch.sequences[group.first_sequence]));
     }
   }
 }
@@ -162,24 +165,37 @@ const void* SegmentProgram::contents(const Feed& feed, size_t count, const Batch
     case Feed::kValue: return memory.boundary[feed.index];
     case Feed::kTokenIds: return batch.token_ids.data();
     case Feed::kPositions: return batch.positions.data();
+    case Feed::kAxisPositions:
+      if (batch.axis_positions.empty()) return batch.positions.data();
+      indices_.clear();
+      for (size_t at = feed.index; at < batch.axis_positions.size(); at += kPositionAxes)
+        indices_.push_back(static_cast<int32_t>(batch.axis_positions[at]));
+      return indices_.data();
     case Feed::kOutputRows: return batch.output_rows.data();
+    case Feed::kMergedRows:
+      indices_.clear();
+      for (const uint32_t row : batch.output_rows) {
+        for (size_t i = 0; i < feed.group; ++i)
+          indices_.push_back(static_cast<int32_t>(row + feed.index + i));
+      }
+      return indices_.data();
     case Feed::kNewSlots:
       new_slots_.resize(count);
       layout().fill_new_slots(batch, new_slots_);
       return new_slots_.data();
     case Feed::kGatheredSlots:
-      gathered_slots_.resize(count);
-      layout().fill_gathered_slots(batch, layout().groups[feed.group], gathered_slots_);
-      return gathered_slots_.data();
+      indices_.resize(count);
+      layout().fill_gathered_slots(batch, layout().groups[feed.group], indices_);
+      return indices_.data();
     case Feed::kMask:
       mask_.resize(count);
       layout().fill_mask(batch, layout().groups[feed.group], mask_);
       return mask_.data();
     case Feed::kStatesFrom:
-      gathered_slots_.clear();
+      indices_.clear();
       for (const BatchSequence& sequence : run())
-        gathered_slots_.push_back(sequence.cached == 0 ? kZeroStateRow : state_row(sequence.state_from));
-      return gathered_slots_.data();
+        indices_.push_back(sequence.cached == 0 ? kZeroStateRow : state_row(sequence.state_from));
+      return indices_.data();
     case Feed::kStatesTo:
       new_slots_.clear();
       for (const BatchSequence& sequence : run()) new_slots_.push_back(state_row(sequence.state_to));

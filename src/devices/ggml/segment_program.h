@@ -62,11 +62,12 @@ class SegmentProgram final : public Program {
   CompileOptions options_;
   std::vector<AttentionNode> attention_;
   std::vector<RecurrentNode> recurrent_;
+  bool attends_densely_ = false;
   StepShape shape_;         // of the step in hand
   std::list<Built> built_;  // the last used first
 
   std::vector<int64_t> new_slots_;
-  std::vector<int32_t> gathered_slots_;
+  std::vector<int32_t> indices_;
   std::vector<uint16_t> mask_;
 };
 

@@ -10,24 +10,36 @@ namespace triga::bridge {
 namespace {
 
 // As in NodeConstants. Empty where a node has none.
-std::array<std::vector<float>, 2> vectors_of(const Graph& graph, const Node& node) {
+using NodeVectors = std::array<std::vector<float>, NodeConstants::kMostTensors>;
+
+NodeVectors divisors_of(const op::RopeAngles& angles) {
+  constexpr float kAsGoodAsInfinite = 1e30F;  // shaders need not divide by an infinity rightly
+  NodeVectors divisors;
+  for (const float frequency : angles.frequencies)
+    divisors[0].push_back(frequency == 0 ? kAsGoodAsInfinite : 1 / frequency);
+  for (size_t pair = 0; pair < angles.axes.size(); ++pair) {
+    std::vector<float>& of_axis = divisors[1 + angles.axes[pair]];
+    of_axis.resize(angles.axes.size(), kAsGoodAsInfinite);
+    of_axis[pair] = divisors[0][pair];
+  }
+  return divisors;
+}
+
+NodeVectors vectors_of(const Graph& graph, const Node& node) {
   if (const auto* linear = std::get_if<op::Linear>(&node.op)) return {linear->bias};
   if (const auto* norm = std::get_if<op::RmsNorm>(&node.op)) return {norm->scale};
+  if (const auto* norm = std::get_if<op::LayerNorm>(&node.op)) return {norm->scale, norm->bias};
   if (const auto* rule = std::get_if<op::DeltaRule>(&node.op)) return {rule->decay_rate, rule->decay_bias};
   if (const auto* conv = std::get_if<op::ShortConv>(&node.op)) {
     std::vector<float> by_column(conv->weights.size());
     transpose(conv->weights, conv->taps, node.width, by_column.data());
     return {std::move(by_column), conv->bias};
   }
-  std::vector<float> divisors;
   if (std::holds_alternative<op::Rope>(node.op)) {
-    if (const auto* angles = std::get_if<op::RopeAngles>(&graph[node.inputs[1]].op)) {
-      constexpr float kAsGoodAsInfinite = 1e30F;  // shaders need not divide by an infinity rightly
-      for (const float frequency : angles->frequencies)
-        divisors.push_back(frequency == 0 ? kAsGoodAsInfinite : 1 / frequency);
-    }
+    if (const auto* angles = std::get_if<op::RopeAngles>(&graph[node.inputs[1]].op))
+      return divisors_of(*angles);
   }
-  return {std::move(divisors)};
+  return {};
 }
 
 ggml_tensor* new_vector(ggml_context* context, const Node& node, size_t size) {
@@ -116,7 +128,8 @@ SegmentConstants WeightStore::hold(const Graph& graph, Segment segment) {
   std::map<ggml_backend_buffer_type_t, std::shared_ptr<Allocation>> allocations;
   const auto allocation = [&](ggml_backend_buffer_type_t type) -> const std::shared_ptr<Allocation>& {
     if (!allocations[type])
-      allocations[type] = std::make_shared<Allocation>(device_, type, 3 * segment.size());
+      allocations[type] =
+          std::make_shared<Allocation>(device_, type, NodeConstants::kMostTensors * segment.size());
     return allocations[type];
   };
   struct NewWeight {

@@ -16,10 +16,12 @@ namespace triga::bridge {
 
 // What a node reads beside its inputs. Any may be null.
 struct NodeConstants {
+  static constexpr size_t kMostTensors = 1 + kPositionAxes;  // that one node has
+
   std::array<ggml_tensor*, 3> weights{};  // as stacks_of() gives them
-  // F32: a bias, a norm's scale, or what RoPE divides positions by; a convolution's taps, by column, and its
-  // bias; or a delta rule's rates and biases.
-  std::array<ggml_tensor*, 2> vectors{};
+  // F32: a bias; a norm's scale and bias; a convolution's taps, by column, and its bias; a delta rule's rates
+  // and biases; or what RoPE divides positions by, for all pairs and then for each axis's alone.
+  std::array<ggml_tensor*, kMostTensors> vectors{};
 };
 
 struct SegmentConstants {
