@@ -20,10 +20,11 @@ std::vector<Encoder::Run> Encoder::runs_of(const Projection& projection) const {
 }
 
 bool Encoder::project_one_row(const Step& step, const Projection& projection, std::span<const Run> runs) {
+  const auto* rms_norm = projection.norm ? std::get_if<op::RmsNorm>(&graph_[*projection.norm].op) : nullptr;
   std::vector<MatvecPlan> plans;
   for (const Run& run : runs) {
     const auto plan =
-        plan_matvec(context_.card(), run.form, run.stack, projection.gated, projection.norm.has_value());
+        plan_matvec(context_.card(), run.form, run.stack, projection.gated, rms_norm != nullptr);
     if (!plan) return false;
     plans.push_back(*plan);
   }
@@ -35,10 +36,16 @@ bool Encoder::project_one_row(const Step& step, const Projection& projection, st
                   .x = memory_of(projection.input),
                   .columns = as_int(graph_[projection.input].width),
                   .order = parameters_.order(first)};
-  if (projection.norm) {
+  if (projection.norm && rms_norm == nullptr) {
+    RowArgs layer_norm{
+        .width = args.columns, .first = stored(projection.input), .normed = scratch<float>(plan_.normed_row)};
+    add_norm(layer_norm, *projection.norm);
+    launch_rows(layer_norm, 1);
+    args.x = layer_norm.normed;
+  } else if (projection.norm) {
     args.norm_scale =
         args.order != nullptr ? parameters_.ordered_scale(first) : parameters_.floats(*projection.norm);
-    args.epsilon = std::get<op::RmsNorm>(graph_[*projection.norm].op).epsilon;
+    args.epsilon = rms_norm->epsilon;
   }
   for (size_t index = 0; index < runs.size(); ++index) {
     args.stack = runs[index].stack;
@@ -46,9 +53,14 @@ bool Encoder::project_one_row(const Step& step, const Projection& projection, st
     for (int i = 0; i < args.stack.count; ++i) {
       const Value linear{runs[index].first.node + i};
       args.biases[i] = parameters_.floats(linear);
-      args.results[i] = memory_of(projection.gated || projection.residual ? step.last() : linear);
+      args.results[i] = memory_of(projection.has_ending() ? step.last() : linear);
     }
     launch(matvec_kernel(runs[index].form), plans[index].shape, args);
+  }
+  if (projection.activation != Activation::kNone) {
+    const Source product = stored(step.last());
+    owed_.push_back(
+        {step.last(), {.width = product.pitch, .first = product, .activation = projection.activation}});
   }
   return true;
 }
@@ -60,10 +72,7 @@ const float* Encoder::narrow_input(const Projection& projection) {
   RowArgs args = take_owed(projection.input)
                      .value_or(RowArgs{.width = as_int(width), .first = stored(projection.input)});
   flush();  // while the last products' factors stand
-  if (projection.norm) {
-    args.norm_scale = parameters_.floats(*projection.norm);
-    args.epsilon = std::get<op::RmsNorm>(graph_[*projection.norm].op).epsilon;
-  }
+  if (projection.norm) add_norm(args, *projection.norm);
   args.narrow = {scratch<uint16_t>(plan_.narrow), as_int(narrow_pitch(width)),
                  scratch<float>(plan_.token_factors), parameters_.order({projection.linears.begin})};
   launch_rows(args, rows_of(projection.input));
@@ -110,7 +119,8 @@ Source Encoder::multiply(const Run& run, size_t rows, size_t width, float* produ
     multiply_densely(run, {nullptr, x, product, pitch, columns, rows, narrow_pitch(width), pitch, 1});
     return {product, as_int(pitch), 1, rows * pitch};
   }
-  const MatmulPlan plan = plan_matmul(context_.card(), run.form, run.stack, rows, plan_.invariant);
+  const MatmulPlan plan =
+      plan_matmul(context_.card(), run.form, run.stack, rows, plan_.planned_rows.value_or(rows));
   launch(matmul_kernel(run.form, plan.few_tokens), plan.shape,
          {run.stack, x, as_int(narrow_pitch(width)), as_int(rows), as_int(plan.split_chunks), product,
           as_int(pitch)});
@@ -137,9 +147,11 @@ void Encoder::project(const Step& step, const Projection& projection) {
       source.parts += static_cast<size_t>(matrix.tiles()) * kTileRows;
     }
   }
-  if (!projection.gated && !projection.residual) return;
+  if (!projection.has_ending()) return;
   Owed& result = owed_[0];
   result.value = step.last();
+  result.args.activation = projection.activation;
+  if (projection.activation != Activation::kNone) return;
   result.args.combination = projection.gated ? projection.gating : Combination::kAdd;
   result.args.second = projection.residual ? stored(*projection.residual) : owed_[1].args.first;
   owed_.resize(1);

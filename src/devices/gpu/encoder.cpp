@@ -55,42 +55,63 @@ void Encoder::launch_rows(RowArgs args, size_t rows) {
   } else {
     args.spill = scratch<float>(plan_.spill);
   }
-  launch(row_kernel(), shape, args);
+  launch(row_kernel(args), shape, args);
+}
+
+void Encoder::add_norm(RowArgs& args, Value norm) const {
+  args.norm_scale = parameters_.floats(norm);
+  args.norm_bias = parameters_.bias(norm);
+  args.epsilon = norm_of(graph_[norm].op).value_or(NormShape{}).epsilon;
 }
 
 void Encoder::normalise(const Step& step, const Norm& norm) {
   const Value value{step.nodes.begin};
   const Node& node = graph_[value];
-  const auto& op = std::get<op::RmsNorm>(node.op);
-  const size_t size = op.scale.size();
+  const size_t size = norm_of(node.op).value_or(NormShape{node.width}).size;
   const Source input =
       size == node.width ? take(node.inputs[0]) : Source{memory_of(node.inputs[0]), as_int(size)};
   flush();
-  launch_rows({.width = as_int(size),
+  RowArgs args{.width = as_int(size),
                .first = input,
-               .norm_scale = parameters_.floats(value),
-               .epsilon = op.epsilon,
                .normed = memory_of(step.last()),
                .ending = norm.ending,
-               .partner = norm.partner ? memory_of(*norm.partner) : nullptr},
-              rows_of(value) * (node.width / size));
+               .partner = norm.partner ? memory_of(*norm.partner) : nullptr};
+  add_norm(args, value);
+  launch_rows(args, rows_of(value) * (node.width / size));
+}
+
+void Encoder::embed(Value value, const op::Embed& op) {
+  constexpr size_t kMostRows = 65535;  // of a grid's second side
+  const Node& node = graph_[value];
+  const PackedWeight& table = parameters_.weight(node);
+  for (size_t first = 0; first < rows_of(value); first += kMostRows) {
+    const size_t rows = std::min(kMostRows, rows_of(value) - first);
+    launch(unpack_kernel(table.form),
+           {{ceil_div(table.matrix.chunks, kPackingTeams), rows}, size_t{kPackingTeams} * kLanes},
+           {.matrix = table.matrix,
+            .token_ids = (op.by_position ? pass_.positions : pass_.token_ids) + first,
+            .embeddings = memory_of(value) + first * node.width,
+            .columns = as_int(node.width)});
+  }
+}
+
+void Encoder::copy_rows(const RowCopyArgs& args, size_t rows) {
+  launch(row_copy_kernel(), {{rows, ceil_div(args.width, RowCopyArgs::kThreads)}, RowCopyArgs::kThreads},
+         args);
 }
 
 void Encoder::encode_node(Value value) {
   const Node& node = graph_[value];
   const size_t rows = rows_of(value);
   const int width = as_int(node.width);
-  if (std::holds_alternative<op::Embed>(node.op)) {
-    const PackedWeight& table = parameters_.weight(node);
-    launch(unpack_kernel(table.form),
-           {{ceil_div(table.matrix.chunks, kPackingTeams), rows}, size_t{kPackingTeams} * kLanes},
-           {.matrix = table.matrix,
-            .token_ids = pass_.token_ids,
-            .embeddings = memory_of(value),
-            .columns = width});
+  if (const auto* table = std::get_if<op::Embed>(&node.op)) {
+    embed(value, *table);
   } else if (const auto* angles = std::get_if<op::RopeAngles>(&node.op)) {
-    launch(angles_kernel(), {{rows}, AnglesArgs::kThreads},
-           {pass_.positions, parameters_.floats(value), width / 2, angles->magnitude, memory_of(value)});
+    const bool has_axes = !angles->axes.empty();
+    launch(
+        angles_kernel(), {{rows}, AnglesArgs::kThreads},
+        {has_axes ? pass_.axis_positions : pass_.positions, has_axes ? as_int(kPositionAxes) : 1,
+         parameters_.axes(value), parameters_.floats(value), width / 2, angles->magnitude, memory_of(value)});
   } else if (const auto* rope = std::get_if<op::Rope>(&node.op)) {
     const HeadArgs args{.inputs = {head_input(stored(node.inputs[0]), std::nullopt, value)},
                         .heads = as_int(node.width / rope->head_dim),
@@ -114,6 +135,20 @@ void Encoder::encode_node(Value value) {
                  .picked_rows = pass_.output_rows,
                  .combined = memory_of(value)},
                 rows);
+  } else if (const auto* merge = std::get_if<op::MergeRows>(&node.op)) {
+    const Source x = stored(node.inputs[0]);
+    copy_rows({x.parts, x.pitch, memory_of(value), width, width, pass_.output_rows,
+               merge->average ? as_int(merge->count) : 1},
+              rows);
+  } else if (std::holds_alternative<op::Concat>(node.op)) {
+    float* to = memory_of(value);
+    for (const Value input : node.inputs) {
+      const Source part = stored(input);
+      copy_rows({part.parts, part.pitch, to, width, part.pitch}, rows);
+      to += part.pitch;
+    }
+  } else if (const Activation activation = activation_of(node.op); activation != Activation::kNone) {
+    owed_.push_back({value, {.width = width, .first = stored(node.inputs[0]), .activation = activation}});
   } else {
     const Combination combination = combination_of(node.op);
     TRIGA_CHECK(combination != Combination::kFirst);

@@ -63,7 +63,10 @@ class Encoder {
   // A value from where it is: unfinished, if it is handed on. A flush() must follow.
   Source take(Value value);
   void launch_rows(RowArgs args, size_t rows);
+  void add_norm(RowArgs& args, Value norm) const;
   void normalise(const Step& step, const Norm& norm);
+  void embed(Value value, const op::Embed& op);
+  void copy_rows(const RowCopyArgs& args, size_t rows);
   void encode_node(Value value);
 
   // In encode_projection.cpp.
@@ -76,6 +79,7 @@ class Encoder {
 
   // In encode_attention.cpp.
   void attend(const Step& step, const Attention& attention);
+  void attend_to_spans(AttentionArgs args, std::span<const Span> spans, size_t longest);
   HeadInput head_input(Source source, std::optional<Value> norm, std::optional<Value> rope) const;
 
   // In encode_recurrence.cpp.

@@ -67,13 +67,12 @@ class Matcher {
 
   std::optional<Step> projection() const {
     const Node& first = graph_.nodes[begin_];
-    const auto* norm = as<op::RmsNorm>(begin_);
-    const Segment linears = linears_from(norm != nullptr ? begin_ + 1 : begin_);
+    const std::optional<NormShape> norm = norm_of(first.op);
+    const Segment linears = linears_from(norm ? begin_ + 1 : begin_);
     if (linears.size() == 0) return std::nullopt;
     Projection found{first.inputs[0], std::nullopt, linears};
-    if (norm != nullptr) {
-      if (norm->scale.size() != first.width ||
-          (first.readers.size() != linears.size() && !is_routed_layer(begin_)) ||
+    if (norm) {
+      if (norm->size != first.width || (first.readers.size() != linears.size() && !is_routed_layer(begin_)) ||
           graph_.nodes[linears.begin].inputs[0].node != begin_)
         return std::nullopt;
       found.norm = Value{begin_};
@@ -87,12 +86,14 @@ class Matcher {
                     form_of(*graph_[a].weight()) == form_of(*graph_[b].weight());
     } else if (linears.size() == 1) {
       found.residual = partner(a, Combination::kAdd);
+      if (scope_.contains(linears.end) && graph_[a].readers == std::vector{linears.end})
+        found.activation = activation_of(graph_.nodes[linears.end].op);
     }
-    return Step{{begin_, linears.end + (found.gated || found.residual ? 1 : 0)}, found};
+    return Step{{begin_, linears.end + (found.has_ending() ? 1 : 0)}, found};
   }
 
   std::optional<Step> norm() const {
-    if (as<op::RmsNorm>(begin_) == nullptr) return std::nullopt;
+    if (!norm_of(graph_.nodes[begin_].op)) return std::nullopt;
     const Combination ending = combination_at(begin_ + 1);
     const std::optional<Value> other = partner({begin_}, ending);
     return other ? Step{{begin_, begin_ + 2}, Norm{ending, other}} : Step{{begin_, begin_ + 1}, Norm{}};
@@ -117,8 +118,8 @@ class Matcher {
   std::optional<Step> attention() const {
     size_t last = begin_;
     while (as<op::RmsNorm>(last) != nullptr || as<op::Rope>(last) != nullptr) ++last;
-    const auto* op = as<op::PagedAttention>(last);
-    if (op == nullptr) return std::nullopt;
+    const auto op = scope_.contains(last) ? attention_of(graph_.nodes[last].op) : std::nullopt;
+    if (!op) return std::nullopt;
     Attention found;
     size_t taken = 0;
     for (size_t kind = 0; kind < found.heads.size(); ++kind) {
@@ -154,6 +155,25 @@ Combination combination_of(const Op& op) {
   if (std::holds_alternative<op::GeGlu>(op)) return Combination::kGeGlu;
   if (std::holds_alternative<op::SigmoidGate>(op)) return Combination::kSigmoidGate;
   return Combination::kFirst;
+}
+
+Activation activation_of(const Op& op) {
+  if (std::holds_alternative<op::Gelu>(op)) return Activation::kGelu;
+  if (std::holds_alternative<op::GeluTanh>(op)) return Activation::kGeluTanh;
+  return Activation::kNone;
+}
+
+std::optional<NormShape> norm_of(const Op& op) {
+  if (const auto* norm = std::get_if<op::RmsNorm>(&op)) return NormShape{norm->scale.size(), norm->epsilon};
+  if (const auto* norm = std::get_if<op::LayerNorm>(&op)) return NormShape{norm->scale.size(), norm->epsilon};
+  return std::nullopt;
+}
+
+std::optional<op::PagedAttention> attention_of(const Op& op) {
+  if (const auto* paged = std::get_if<op::PagedAttention>(&op)) return *paged;
+  if (const auto* dense = std::get_if<op::DenseAttention>(&op))
+    return op::PagedAttention{dense->heads, dense->heads, dense->head_dim, 0, dense->scale};
+  return std::nullopt;
 }
 
 std::vector<Step> fuse(const Graph& graph, Segment segment, bool enabled) {

@@ -11,7 +11,8 @@
 
 namespace triga::gpu {
 
-// Linears of one input, with the norm before them, and a combination of two or an addition to one after them.
+// Linears of one input, with the norm before them. After them comes a combination of two, or an addition to
+// one, or its activation.
 struct Projection {
   Value input;
   std::optional<Value> norm;
@@ -19,9 +20,13 @@ struct Projection {
   bool gated = false;
   std::optional<Value> residual;
   Combination gating = Combination::kFirst;
+  Activation activation = Activation::kNone;
+
+  // Whether the step ends in a node after the linears.
+  bool has_ending() const { return gated || residual || activation != Activation::kNone; }
 };
 
-// Attention, with the norm and RoPE on each of its inputs.
+// Paged or dense attention, with the norm and RoPE on each of its inputs.
 struct Attention {
   struct Heads {
     Value input;
@@ -32,7 +37,7 @@ struct Attention {
   std::array<Heads, 3> heads;
 };
 
-// An RMS norm, with a combination of some other value and its result after it.
+// An RMS norm or a layer norm, with a combination of some other value and its result after it.
 struct Norm {
   Combination ending = Combination::kFirst;
   std::optional<Value> partner;
@@ -63,6 +68,17 @@ struct Step {
 
 // kFirst for an op that is none.
 Combination combination_of(const Op& op);
+// Likewise kNone.
+Activation activation_of(const Op& op);
+
+struct NormShape {
+  size_t size;  // of each run of values that is normed
+  float epsilon;
+};
+
+// Both are empty for any other op. Dense attention is given as the paged attention with the same heads.
+std::optional<NormShape> norm_of(const Op& op);
+std::optional<op::PagedAttention> attention_of(const Op& op);
 
 std::vector<Step> fuse(const Graph& graph, Segment segment, bool enabled);
 

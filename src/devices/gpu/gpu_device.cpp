@@ -21,15 +21,6 @@ constexpr size_t kMostGroup = 64;
 // For what the driver takes later: kernels' code, recordings, and the vendor's library.
 constexpr size_t kDriverBytes = 128 * kMiB;
 
-bool lacks_kernel(const Op& op) {
-  if (const auto* embed = std::get_if<op::Embed>(&op)) return embed->by_position;
-  if (const auto* angles = std::get_if<op::RopeAngles>(&op)) return !angles->axes.empty();
-  if (const auto* attention = std::get_if<op::PagedAttention>(&op)) return attention->memory_slots != 0;
-  return std::holds_alternative<op::LayerNorm>(op) || std::holds_alternative<op::DenseAttention>(op) ||
-         std::holds_alternative<op::Gelu>(op) || std::holds_alternative<op::GeluTanh>(op) ||
-         std::holds_alternative<op::Concat>(op) || std::holds_alternative<op::MergeRows>(op);
-}
-
 class GpuDevice final : public Device {
  public:
   explicit GpuDevice(const Card& card) : info_(describe(card)), context_(card), weights_(context_) {}
@@ -38,14 +29,13 @@ class GpuDevice final : public Device {
 
   bool supports(const Graph& graph, Value value, const NodeUse& /*use*/) const override {
     const Node& node = graph[value];
-    if (node.width > kMostWidth || std::holds_alternative<op::Input>(node.op) || lacks_kernel(node.op))
-      return false;
+    if (node.width > kMostWidth || std::holds_alternative<op::Input>(node.op)) return false;
     if (const Weight* weight = node.weight()) {
       return form_of(*weight) && std::max(weight->rows(), weight->columns()) <= kMostWidth &&
              (std::holds_alternative<op::Linear>(node.op) || column_order(*weight).empty());
     }
     if (const auto* rope = std::get_if<op::Rope>(&node.op)) return rope->head_dim <= kMostHeadDim;
-    if (const auto* op = std::get_if<op::PagedAttention>(&node.op)) {
+    if (const auto op = attention_of(node.op)) {
       return op->head_dim <= kMostHeadDim && op->scale > 0 && op->heads <= kMostKvHeads &&
              op->heads <= op->kv_heads * kMostGroup;
     }
@@ -67,6 +57,9 @@ class GpuDevice final : public Device {
       const bool is_f16 = gate.dtype == DType::kF16 && up.dtype == DType::kF16 && down.dtype == DType::kF16;
       return {Precision::kF16, is_f16 ? Precision::kF32 : Precision::kF16};
     }
+    if (const auto* op = std::get_if<op::DenseAttention>(&node.op))
+      return {dense_kv_dtype(context_.card(), op->head_dim) == DType::kF16 ? Precision::kF16
+                                                                           : Precision::kF32};
     const auto* op = std::get_if<op::PagedAttention>(&node.op);
     if (op != nullptr &&
         uses_tensor_cores(context_.card(), {nullptr, use.kv_format.dtype, as_int(op->head_dim)}))

@@ -55,6 +55,16 @@ size_t kv_bytes(const op::PagedAttention& part, KvFormat format, size_t blocks) 
                      "the KV cache's size");
 }
 
+KvPool pool_at(char* memory, const op::PagedAttention& part, KvFormat format, size_t blocks) {
+  return {memory,
+          format.dtype,
+          as_int(part.head_dim),
+          as_int(part.kv_heads),
+          as_int(row_bytes(part, format.dtype)),
+          as_int(format.block_tokens),
+          blocks * format.block_tokens};
+}
+
 GpuKvStore::GpuKvStore(Context& context, std::span<const op::PagedAttention> parts, KvFormat format,
                        size_t blocks)
     : context_(context), format_(format), serial_(++stores_made) {
@@ -64,15 +74,8 @@ GpuKvStore::GpuKvStore(Context& context, std::span<const op::PagedAttention> par
   std::vector<size_t> offsets;
   for (const op::PagedAttention& part : parts) offsets.push_back(plan.add(kv_bytes(part, format, blocks)));
   memory_ = context.allocate(plan.size());
-  for (size_t i = 0; i < parts.size(); ++i) {
-    pools_[parts[i].part] = {memory_.get() + offsets[i],
-                             format.dtype,
-                             as_int(parts[i].head_dim),
-                             as_int(parts[i].kv_heads),
-                             as_int(row_bytes(parts[i], format.dtype)),
-                             as_int(format.block_tokens),
-                             blocks * format.block_tokens};
-  }
+  for (size_t i = 0; i < parts.size(); ++i)
+    pools_[parts[i].part] = pool_at(memory_.get() + offsets[i], parts[i], format, blocks);
 }
 
 void GpuKvStore::read(const op::PagedAttention& part, const KvRange& range, float* keys, float* values) {

@@ -9,6 +9,8 @@
 namespace triga::gpu {
 
 size_t kv_bytes(const op::PagedAttention& part, KvFormat format, size_t blocks);
+// memory: kv_bytes() of the card's.
+KvPool pool_at(char* memory, const op::PagedAttention& part, KvFormat format, size_t blocks);
 
 class GpuKvStore final : public KvStore {
  public:

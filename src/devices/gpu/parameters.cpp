@@ -7,6 +7,7 @@ namespace {
 
 std::span<const float> floats_of(const Node& node) {
   if (const auto* norm = std::get_if<op::RmsNorm>(&node.op)) return norm->scale;
+  if (const auto* norm = std::get_if<op::LayerNorm>(&node.op)) return norm->scale;
   if (const auto* linear = std::get_if<op::Linear>(&node.op)) return linear->bias;
   if (const auto* angles = std::get_if<op::RopeAngles>(&node.op)) return angles->frequencies;
   if (const auto* convolution = std::get_if<op::ShortConv>(&node.op)) return convolution->weights;
@@ -15,6 +16,7 @@ std::span<const float> floats_of(const Node& node) {
 }
 
 std::span<const float> bias_of(const Node& node) {
+  if (const auto* norm = std::get_if<op::LayerNorm>(&node.op)) return norm->bias;
   if (const auto* convolution = std::get_if<op::ShortConv>(&node.op)) return convolution->bias;
   if (const auto* rule = std::get_if<op::DeltaRule>(&node.op)) return rule->decay_bias;
   return {};
@@ -36,6 +38,8 @@ Parameters::Parameters(Context& context, WeightStore& store, const Graph& graph,
       for (const Weight* weight : graph.nodes[node].weights()) weights.push_back(weight);
       add(node, Kind::kFloats, floats_of(graph.nodes[node]));
       add(node, Kind::kBias, bias_of(graph.nodes[node]));
+      if (const auto* angles = std::get_if<op::RopeAngles>(&graph.nodes[node].op))
+        add(node, Kind::kAxes, angles->axes);
     }
     const auto* projection = std::get_if<Projection>(&step.fused);
     if (projection == nullptr) continue;

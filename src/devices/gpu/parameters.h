@@ -19,8 +19,10 @@ class Parameters {
   // Each is zero-padded to whole chunks, and null if the node has none.
   // A norm's scale, a linear's bias, the frequencies of RoPE, a convolution's taps, or the rates of decay.
   const float* floats(Value node) const { return static_cast<const float*>(find(node, Kind::kFloats)); }
-  // Of a convolution, or of the decay.
+  // Of a layer norm, of a convolution, or of the decay.
   const float* bias(Value node) const { return static_cast<const float*>(find(node, Kind::kBias)); }
+  // Of RoPE's angles.
+  const uint8_t* axes(Value node) const { return static_cast<const uint8_t*>(find(node, Kind::kAxes)); }
   // Of a projection's first linear: the order of its columns, and its norm's scale in that order.
   const uint32_t* order(Value linear) const {
     return static_cast<const uint32_t*>(find(linear, Kind::kOrder));
@@ -30,7 +32,7 @@ class Parameters {
   }
 
  private:
-  enum class Kind { kFloats, kBias, kOrder, kOrderedScale };
+  enum class Kind { kFloats, kBias, kAxes, kOrder, kOrderedScale };
 
   const void* find(Value node, Kind kind) const;
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,16 +9,9 @@
 #include "devices/gpu/context.h"
 #include "devices/gpu/kernels/attention.h"
 #include "devices/gpu/kernels/recurrent.h"
-#include "graph/batch.h"
+#include "devices/gpu/pass_cutter.h"
 
 namespace triga::gpu {
-
-struct Capacity {
-  size_t tokens;
-  size_t outputs;
-
-  size_t count(Rows rows) const { return rows == Rows::kTokens ? tokens : outputs; }
-};
 
 enum class Drawing { kNone, kGreedy, kSampled };
 
@@ -41,12 +33,15 @@ struct Pass {
 
   const uint32_t* token_ids = nullptr;
   const uint32_t* positions = nullptr;
+  const uint32_t* axis_positions = nullptr;  // [tokens, kPositionAxes], if the segment has RoPE with axes
   const uint32_t* output_rows = nullptr;
   const Draw* draws = nullptr;
   const uint32_t* blocks = nullptr;
   Spans spans;
   Spans window_spans;  // the same, with the blocks of attention that has a window
   size_t longest = 0;  // of the long spans
+  // The sequences, as dense attention takes them. A block is one slot, whose number is the row's.
+  std::span<const Span> dense_spans;
   std::span<const StateSpan> sequences;
   size_t longest_sequence = 0;
 
@@ -58,12 +53,11 @@ struct Pass {
 // Describes passes in mapped memory, for the first kernel of each to fetch.
 class PassWriter {
  public:
-  // windowed: any of the segment's attention that has a window.
-  PassWriter(Context& context, Capacity capacity, bool invariant, std::optional<op::PagedAttention> windowed);
+  PassWriter(Context& context, Capacity capacity, bool invariant, const BatchUse& use);
 
-  // As many rows as fit, from where `last` ended. draws: none, or one for each output of the batch. The card
-  // must be done with the last pass.
-  Pass write(const Batch& batch, std::span<const Draw> draws, const Pass& last);
+  // `size` rows, from where `last` ended. draws: none, or one for each output of the batch. The card must be
+  // done with the last pass.
+  Pass write(const Batch& batch, std::span<const Draw> draws, const Pass& last, Capacity size);
   void launch_fetch() const;
 
   // Counts the times that a pass had so many blocks that the memory moved.
@@ -80,20 +74,25 @@ class PassWriter {
   };
 
   uint32_t add_blocks(std::span<const uint32_t> blocks);
+  void add_paged_spans(const BatchSequence& sequence, const Span& whole, Pass& pass);
+  void add_dense_span(const Span& whole);
   void cut_spans(const Batch& batch, Pass& pass);
+  void gather_axes(const Batch& batch, const Pass& pass);
   void reserve(size_t blocks);
 
   Context& context_;
   Capacity capacity_;
   bool invariant_;
-  std::optional<op::PagedAttention> windowed_;
+  BatchUse use_;
   size_t most_blocks_ = 0;
   size_t moves_ = 0;
   Buffer mapped_;
   Buffer fetched_;
   SpanLists spans_;
   SpanLists window_spans_;
+  std::vector<Span> dense_spans_;
   std::vector<StateSpan> sequences_;
+  std::vector<uint32_t> axis_positions_;
   std::vector<uint32_t> output_rows_;
   std::vector<uint32_t> blocks_;
 };

@@ -1,6 +1,7 @@
 #include "devices/gpu/program.h"
 
 #include <algorithm>
+#include <cstring>
 #include <list>
 
 #include "devices/gpu/draws.h"
@@ -23,14 +24,6 @@ struct RecordingKey {
   bool operator==(const RecordingKey&) const = default;
 };
 
-std::optional<op::PagedAttention> any_windowed(const Graph& graph, Segment segment) {
-  for (size_t node = segment.begin; node < segment.end; ++node) {
-    const auto* op = std::get_if<op::PagedAttention>(&graph.nodes[node].op);
-    if (op != nullptr && op->window != 0) return *op;
-  }
-  return std::nullopt;
-}
-
 class GpuProgram final : public Program {
  public:
   GpuProgram(const DeviceInfo& device, Context& context, WeightStore& weights, const Graph& graph,
@@ -40,11 +33,12 @@ class GpuProgram final : public Program {
         graph_(graph),
         plan_(context.card(), graph, segment, options),
         parameters_(context, weights, graph, plan_),
-        writer_(context, plan_.capacity, plan_.invariant, any_windowed(graph, segment)) {
-    context.reserve_scratch(plan_.bytes);
-    if (plan_.least_blas_tokens != SIZE_MAX && context.blas() != nullptr)
-      most_recorded_tokens_ = plan_.least_blas_tokens - 1;
-    if (plan_.draws_tokens) drawn_ = context.allocate_mapped(plan_.capacity.outputs * sizeof(int32_t));
+        use_(graph, segment),
+        cutter_(use_, plan_.capacity) {
+    take_memory(plan_);
+    size_t staged_bytes = 0;
+    for (const Value value : plan_.entering) staged_bytes += kMostStagedRows * row_bytes(value);
+    if (staged_bytes != 0) staged_ = context.allocate_mapped(staged_bytes);
     for (const Node& node : std::span(graph.nodes).subspan(segment.begin, segment.size())) {
       if (const auto* op = std::get_if<op::PagedAttention>(&node.op)) kv_parts_.push_back(op->part);
       if (const std::optional<StatePart> state = node.state()) state_parts_.push_back(state->part);
@@ -55,8 +49,11 @@ class GpuProgram final : public Program {
 
   void run(const Batch& batch, const StepMemory& memory) override {
     context_.reserve_scratch(plan_.bytes);  // it is gone if another program failed to enlarge it
-    for (Pass pass; pass.first_token + pass.tokens < batch.tokens();) {
-      pass = writer_.write(batch, memory.draws, pass);
+    const std::span<const Capacity> sizes = cutter_.cut(batch);
+    make_room(sizes);
+    Pass pass;
+    for (const Capacity size : sizes) {
+      pass = writer_->write(batch, memory.draws, pass, size);
       const size_t bytes_in = upload(pass, memory);
       if (memory.observer != nullptr) {
         run_observed(pass, memory, bytes_in, pass.first_token + pass.tokens == batch.tokens());
@@ -73,6 +70,28 @@ class GpuProgram final : public Program {
 
  private:
   static constexpr size_t kMostRecordings = 64;
+  static constexpr size_t kMostStagedRows = 64;
+
+  // If it throws, the program is as it was.
+  void take_memory(const SegmentPlan& plan) {
+    context_.reserve_scratch(plan.bytes);
+    auto writer = std::make_unique<PassWriter>(context_, plan.capacity, plan.invariant, use_);
+    if (plan.draws_tokens) drawn_ = context_.allocate_mapped(plan.capacity.outputs * sizeof(int32_t));
+    recordings_.clear();
+    writer_ = std::move(writer);
+    if (plan.least_blas_tokens != SIZE_MAX && context_.blas() != nullptr)
+      most_recorded_tokens_ = plan.least_blas_tokens - 1;
+  }
+
+  void make_room(std::span<const Capacity> passes) {
+    Capacity room = plan_.capacity;
+    for (const Capacity size : passes)
+      room = {std::max(room.tokens, size.tokens), std::max(room.outputs, size.outputs)};
+    if (room == plan_.capacity) return;
+    SegmentPlan larger = plan_.enlarged(context_.card(), graph_, room);
+    take_memory(larger);
+    plan_ = std::move(larger);
+  }
 
   char* memory_of(Value value) const { return context_.scratch() + plan_.values[value.node]; }
   size_t row_bytes(Value value) const { return graph_[value].width * sizeof(float); }
@@ -80,11 +99,15 @@ class GpuProgram final : public Program {
     return memory.boundary[value.node] + (pass.first(graph_[value].rows) + row) * graph_[value].width;
   }
 
+  // A few rows go through mapped memory, from which a copy needs no wait.
   size_t upload(const Pass& pass, const StepMemory& memory) {
     size_t total = 0;
     for (const Value value : plan_.entering) {
       const size_t bytes = pass.count(graph_[value].rows) * row_bytes(value);
-      if (bytes != 0) context_.queue().upload(memory_of(value), host_row(value, pass, memory, 0), bytes);
+      if (bytes == 0) continue;
+      const void* from = host_row(value, pass, memory, 0);
+      if (pass.tokens <= kMostStagedRows) from = std::memcpy(staged_.get() + total, from, bytes);
+      context_.queue().upload(memory_of(value), from, bytes);
       total += bytes;
     }
     return total;
@@ -126,7 +149,7 @@ class GpuProgram final : public Program {
   }
 
   void encode(const Pass& pass, const StepMemory& memory) {
-    writer_.launch_fetch();
+    writer_->launch_fetch();
     Encoder encoder(context_, graph_, plan_, parameters_, pass, memory);
     for (const Step& step : plan_.steps) encoder.encode(step);
     finish(encoder, pass);
@@ -136,7 +159,7 @@ class GpuProgram final : public Program {
   void run_observed(const Pass& pass, const StepMemory& memory, size_t bytes_in, bool reports) {
     if (pass.first_token == 0) calls_.assign(plan_.steps.size(), {});
     calls_.front().bytes_in += bytes_in;
-    writer_.launch_fetch();
+    writer_->launch_fetch();
     Encoder encoder(context_, graph_, plan_, parameters_, pass, memory);
     for (size_t index = 0; index < calls_.size(); ++index) {
       CallReport& call = calls_[index];
@@ -152,8 +175,8 @@ class GpuProgram final : public Program {
   }
 
   Recording& recording_of(const Pass& pass, const StepMemory& memory) {
-    key_ = {pass.tokens,        pass.outputs,    pass.drawing,
-            context_.scratch(), writer_.moves(), std::move(key_.stores)};
+    key_ = {pass.tokens,        pass.outputs,     pass.drawing,
+            context_.scratch(), writer_->moves(), std::move(key_.stores)};
     key_.stores.clear();
     for (const size_t part : kv_parts_)
       key_.stores.push_back(static_cast<const GpuKvStore&>(*memory.kv[part]).serial());
@@ -176,7 +199,10 @@ class GpuProgram final : public Program {
   const Graph& graph_;
   SegmentPlan plan_;
   Parameters parameters_;
-  PassWriter writer_;
+  BatchUse use_;
+  PassCutter cutter_;
+  std::unique_ptr<PassWriter> writer_;
+  Buffer staged_;
   Buffer drawn_;
   std::vector<size_t> kv_parts_;
   std::vector<size_t> state_parts_;

@@ -5,6 +5,7 @@
 #include "devices/gpu/draws.h"
 #include "devices/gpu/expert_plan.h"
 #include "devices/gpu/kernels/rows.h"
+#include "devices/gpu/kv_store.h"
 #include "devices/gpu/tuning.h"
 #include "devices/gpu/weights.h"
 #include "graph/memory_plan.h"
@@ -23,7 +24,9 @@ Capacity capacity_of(const Graph& graph, Segment segment, const CompileOptions& 
       std::clamp<size_t>(options.step_tokens, 1, options.batch_invariant ? kInvariantRows : kMostPassTokens);
   const bool has_outputs = std::ranges::count(std::span(graph.nodes).subspan(segment.begin, segment.size()),
                                               Rows::kOutputs, &Node::rows) != 0;
-  return {tokens, has_outputs ? std::clamp<size_t>(options.step_outputs, 1, tokens) : tokens};
+  const size_t merged = graph.merged_rows();
+  const size_t outputs = std::max(options.step_outputs, merged > 1 ? tokens / merged : 1);
+  return {tokens, has_outputs ? std::min(outputs, tokens) : tokens};
 }
 
 // The values that a step other than a projection can read as unfinished products.
@@ -37,7 +40,7 @@ std::vector<Value> sources_of(const Graph& graph, const Step& step) {
     }
   } else if (std::holds_alternative<Norm>(step.fused)) {
     const Node& norm = graph.nodes[step.nodes.begin];
-    if (std::get<op::RmsNorm>(norm.op).scale.size() == norm.width) values = norm.inputs;
+    if (norm_of(norm.op).value_or(NormShape{}).size == norm.width) values = norm.inputs;
   }
   return values;
 }
@@ -46,10 +49,11 @@ std::vector<Value> sources_of(const Graph& graph, const Step& step) {
 std::vector<Value> offered(const Graph& graph, const Step& step, const Step& next) {
   const auto* made = std::get_if<Projection>(&step.fused);
   if (const auto* taker = std::get_if<Projection>(&next.fused)) {
-    const bool offers = made != nullptr ? made->gated : std::holds_alternative<Attention>(step.fused);
+    const bool offers = made != nullptr ? made->has_ending() && !made->residual
+                                        : std::holds_alternative<Attention>(step.fused);
     if (offers && taker->input == step.last() && taker->residual != step.last()) return {step.last()};
   }
-  if (made == nullptr || made->gated || made->residual) return {};
+  if (made == nullptr || made->has_ending()) return {};
   std::vector<Value> values = sources_of(graph, next);
   std::erase_if(values, [&](Value value) { return !made->linears.contains(value.node); });
   return values;
@@ -62,6 +66,8 @@ struct Needs {
   size_t spill = 0;
   size_t dense = 0;
   size_t queries = 0;
+  size_t dense_kv = 0;
+  size_t normed_row = 0;
   size_t gathered = 0;
   size_t partials = 0;
 };
@@ -83,7 +89,7 @@ void add_needs(const Card& card, const Graph& graph, const Step& step, SegmentPl
     for (size_t node = projection->linears.begin; node < projection->linears.end; ++node) {
       const Weight& weight = *graph.nodes[node].weight();
       const size_t tiles = shape_of(weight).tiles();
-      products += most_product_floats(tiles, rows) * sizeof(float);
+      products += most_product_floats(tiles, rows, plan.planned_rows) * sizeof(float);
       const Form form = form_of(weight).value_or(Form::kF16);
       if (plan.invariant || !card.has_mma || rows < least_blas_tokens(form)) continue;
       plan.least_blas_tokens = std::min(plan.least_blas_tokens, least_blas_tokens(form));
@@ -92,16 +98,20 @@ void add_needs(const Card& card, const Graph& graph, const Step& step, SegmentPl
     raise(needs.products, products);
     raise(needs.dense, std::min(dense, kMostDenseBytes));
     raise(needs.narrow, rows * narrow_pitch(width) * sizeof(uint16_t));
+    if (std::holds_alternative<op::LayerNorm>(first.op)) raise(needs.normed_row, width * sizeof(float));
     keep_rows(width, rows);
-  } else if (std::holds_alternative<Norm>(step.fused)) {
-    const size_t size = std::get<op::RmsNorm>(first.op).scale.size();
-    keep_rows(size, rows * last.width / size);
+  } else if (const auto norm = norm_of(first.op); norm && std::holds_alternative<Norm>(step.fused)) {
+    keep_rows(norm->size, rows * last.width / norm->size);
   } else if (const auto* mixture = std::get_if<op::MixExperts>(&first.op)) {
     for (size_t tokens = 1; tokens <= rows; ++tokens) {  // fewer may be run in a way that takes more
       const ExpertPlan experts(card, *mixture, tokens, plan.invariant);
       raise(needs.products, experts.bytes);
       raise(needs.gathered, experts.gathered_bytes);
     }
+  } else if (std::holds_alternative<op::DenseAttention>(last.op)) {
+    const op::PagedAttention op = attention_of(last.op).value_or(op::PagedAttention{});
+    raise(needs.queries, rows * last.width * sizeof(float));
+    raise(needs.dense_kv, kv_bytes(op, {dense_kv_dtype(card, op.head_dim), 1}, rows));
   } else if (const auto* op = std::get_if<op::PagedAttention>(&last.op)) {
     raise(needs.queries, rows * last.width * sizeof(float));
     raise(needs.partials, most_split_blocks(card, op->kv_heads, op->heads / op->kv_heads, plan.invariant) *
@@ -154,8 +164,12 @@ void lay_out(const Card& card, const Graph& graph, Segment segment, SegmentPlan&
   plan.spill = memory.add(needs.spill);
   plan.dense_bytes = needs.dense;
   // Each lasts for one step.
-  plan.dense = plan.queries = plan.gathered =
-      memory.add(std::max({needs.dense, needs.queries, needs.gathered}));
+  BufferPlan attention;
+  attention.add(needs.queries);
+  const size_t dense_kv = attention.add(needs.dense_kv);
+  plan.dense = plan.queries = plan.gathered = plan.normed_row =
+      memory.add(std::max({needs.dense, attention.size(), needs.gathered, needs.normed_row}));
+  plan.dense_kv = plan.queries + dense_kv;
   plan.blas_workspace = memory.add(plan.least_blas_tokens != SIZE_MAX ? Blas::kWorkspaceBytes : 0);
   plan.partials = memory.add(needs.partials);
   plan.draw_scratch = memory.add(plan.draws_tokens ? draw_scratch_bytes(plan.capacity.outputs) : 0);
@@ -183,9 +197,11 @@ size_t row_shared_bytes(size_t width) { return RowArgs::kSharedBytes + round_up(
 
 SegmentPlan::SegmentPlan(const Card& card, const Graph& graph, Segment segment, const CompileOptions& options)
     : invariant(options.batch_invariant),
+      planned_rows(invariant ? std::optional(invariant_product_rows(graph)) : std::nullopt),
       capacity(capacity_of(graph, segment, options)),
       steps(fuse(graph, segment, options.fuse)),
-      draws_tokens(segment.contains(graph.result().node) && graph[graph.result()].rows == Rows::kOutputs),
+      draws_tokens(segment.contains(graph.result().node) && graph[graph.result()].rows == Rows::kOutputs &&
+                   graph.merged_rows() == 1),
       is_handed_on(graph.nodes.size()),
       values(graph.nodes.size()) {
   const size_t growth = weights_growth(graph, segment);
@@ -197,6 +213,13 @@ SegmentPlan::SegmentPlan(const Card& card, const Graph& graph, Segment segment, 
     capacity.outputs = std::min(capacity.outputs, capacity.tokens);
     lay_out(card, graph, segment, *this);
   }
+}
+
+SegmentPlan SegmentPlan::enlarged(const Card& card, const Graph& graph, Capacity room) const {
+  SegmentPlan plan = *this;
+  plan.capacity = room;
+  lay_out(card, graph, {steps.front().nodes.begin, steps.back().nodes.end}, plan);
+  return plan;
 }
 
 }  // namespace triga::gpu

@@ -12,7 +12,11 @@ namespace triga::gpu {
 struct SegmentPlan {
   SegmentPlan(const Card& card, const Graph& graph, Segment segment, const CompileOptions& options);
 
+  // The same steps, with room for larger passes.
+  SegmentPlan enlarged(const Card& card, const Graph& graph, Capacity room) const;
+
   bool invariant;
+  std::optional<size_t> planned_rows;  // if it is invariant: what its products' splits are chosen for
   Capacity capacity;
   std::vector<Step> steps;
   std::vector<Value> entering;
@@ -34,7 +38,9 @@ struct SegmentPlan {
   size_t dense_bytes = 0;
   size_t blas_workspace;
   size_t queries;
-  size_t gathered;  // the experts' rows
+  size_t dense_kv;    // dense attention's pool
+  size_t normed_row;  // a layer norm's result, for the kernel that multiplies one row
+  size_t gathered;    // the experts' rows
   size_t partials;
   size_t draw_scratch;
   size_t bytes;

@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kMostSplits = 16;                    // of a product's columns
 constexpr size_t kMostSplitFloats = size_t{4} << 20;  // so that they stay in the cache
-constexpr size_t kPlannedInvariantRows = kInvariantRows / 2;
 constexpr size_t kInvariantContextSplits = 8;
 
 // A kernel that leaves room for a block of the next lets that one read ahead.
@@ -20,6 +19,10 @@ size_t shared_budget(const Card& card) {
 
 // Whole warps.
 size_t team_step(const Card& card) { return card.warp_size / kLanes; }
+
+size_t most_splits_for(size_t tiles, size_t tokens) {
+  return std::clamp<size_t>(kMostSplitFloats / (tokens * tiles * kTileRows), 1, kMostSplits);
+}
 
 // In units of one team's work on one chunk.
 double matmul_cost(const Card& card, const MatmulTiling& tiling, size_t tiles, size_t runs, size_t teams,
@@ -70,17 +73,22 @@ std::optional<MatvecPlan> plan_matvec(const Card& card, Form form, const MatrixS
   return std::nullopt;
 }
 
-MatmulPlan plan_matmul(const Card& card, Form form, const MatrixStack& stack, size_t tokens, bool invariant) {
+size_t invariant_product_rows(const Graph& graph) {
+  constexpr size_t kEncoderRows = 2048;  // a pass is a whole image, whose splits would take gigabytes
+  const bool is_encoder = std::ranges::any_of(
+      graph.nodes, [](const Node& node) { return std::holds_alternative<op::DenseAttention>(node.op); });
+  return is_encoder ? kEncoderRows : kInvariantRows / 2;
+}
+
+MatmulPlan plan_matmul(const Card& card, Form form, const MatrixStack& stack, size_t tokens, size_t planned) {
   const auto tiling_for = [&](size_t count) {
     const MatmulTiling few{form, true, card.has_mma, card.has_async_copy};
     return as_int(count) <= few.tokens() ? few : MatmulTiling{form, false, card.has_mma, card.has_async_copy};
   };
-  const size_t planned = invariant ? kPlannedInvariantRows : tokens;
   const MatmulTiling planned_tiling = tiling_for(planned);
   const size_t tiles = stack.tiles;
   const size_t chunks = stack.matrices[0].chunks;
-  const size_t most_splits =
-      std::clamp<size_t>(kMostSplitFloats / (planned * tiles * kTileRows), 1, std::min(kMostSplits, chunks));
+  const size_t most_splits = std::min(most_splits_for(tiles, planned), chunks);
 
   size_t best_teams = 2;
   size_t best_chunks = chunks;
@@ -102,15 +110,20 @@ MatmulPlan plan_matmul(const Card& card, Form form, const MatrixStack& stack, si
           best_chunks};
 }
 
-size_t most_product_floats(size_t tiles, size_t most_tokens) {
+size_t most_product_floats(size_t tiles, size_t most_tokens, std::optional<size_t> always_planned) {
   const size_t whole = most_tokens * tiles * kTileRows;
-  return std::clamp(kMostSplitFloats * kInvariantRows / kPlannedInvariantRows, whole, kMostSplits * whole);
+  return always_planned ? most_splits_for(tiles, *always_planned) * whole
+                        : std::clamp(kMostSplitFloats, whole, kMostSplits * whole);
 }
 
 size_t least_blas_tokens(Form form) { return form == Form::kF16 ? 65 : 320; }
 
 bool uses_tensor_cores(const Card& card, const KvPool& pool) {
   return card.has_mma && pool.dtype == DType::kF16 && pool.head_dim % 8 == 0;
+}
+
+DType dense_kv_dtype(const Card& card, size_t head_dim) {
+  return uses_tensor_cores(card, {nullptr, DType::kF16, as_int(head_dim)}) ? DType::kF16 : DType::kF32;
 }
 
 AttentionPlan plan_attention(const Card& card, const KvPool& pool, size_t group, size_t spans, size_t rows,

@@ -7,6 +7,7 @@
 #include "devices/gpu/kernels/matmul.h"
 #include "devices/gpu/kernels/matvec.h"
 #include "devices/gpu/runtime.h"
+#include "graph/graph.h"
 
 namespace triga::gpu {
 
@@ -28,9 +29,13 @@ struct MatmulPlan {
   size_t split_chunks;
 };
 
-MatmulPlan plan_matmul(const Card& card, Form form, const MatrixStack& stack, size_t tokens, bool invariant);
+// The rows that a batch-invariant product's splits are chosen for, whatever the batch.
+size_t invariant_product_rows(const Graph& graph);
+
+// Its splits are those that suit `planned` tokens.
+MatmulPlan plan_matmul(const Card& card, Form form, const MatrixStack& stack, size_t tokens, size_t planned);
 // The most that the product of such a plan takes, with all its splits.
-size_t most_product_floats(size_t tiles, size_t most_tokens);
+size_t most_product_floats(size_t tiles, size_t most_tokens, std::optional<size_t> always_planned);
 
 // From how many tokens the vendor's library is faster, with the dequantisation before it.
 size_t least_blas_tokens(Form form);
@@ -43,6 +48,8 @@ struct AttentionPlan {
 };
 
 bool uses_tensor_cores(const Card& card, const KvPool& pool);
+// Of the keys and values that dense attention keeps for one step.
+DType dense_kv_dtype(const Card& card, size_t head_dim);
 // `rows` is that of the longest span.
 AttentionPlan plan_attention(const Card& card, const KvPool& pool, size_t group, size_t spans, size_t rows,
                              bool invariant);

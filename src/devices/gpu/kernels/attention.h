@@ -1,4 +1,5 @@
-// Paged attention, and the norms, RoPE and cache write before it.
+// Attention, and the norms, RoPE and cache write before it. Dense attention is paged attention on a pool in
+// scratch memory, with a slot for each row.
 #pragma once
 
 #include "base/dtype.h"
@@ -14,6 +15,7 @@ struct alignas(16) Span {
   int rows;
   int cached;
   uint32_t blocks_at;  // where the sequence's are, among the step's blocks
+  int seen_to = 0;     // its rows see the tokens before this one, even those after themselves
 };
 
 // One part of the cache: [keys, values][KV heads][slots] of rows. A row is a head, zero-padded to a multiple
@@ -50,7 +52,7 @@ struct HeadArgs {
   HeadInput inputs[3];
   int heads;  // of queries
   KvPool pool;
-  const Span* rows;  // each as a span of its own
+  const Span* rows;  // each as a span of its own; null if a row's number is its slot
   const uint32_t* blocks;
   void* queries;  // [rows, heads, head_dim]
   bool narrow_queries;
@@ -77,7 +79,9 @@ struct AttentionArgs {
   const uint32_t* blocks;
   int group;  // query heads for a KV head
   int window;
-  float scale;  // for powers of two
+  int first_seen;  // no row sees an earlier token
+  int seen_to;     // if not 0, every row sees up to this token, whatever its span says
+  float scale;     // for powers of two
 
   const void* queries;  // as HeadArgs left them; null if the kernel is to do that work too, from `inputs`
   HeadInput inputs[3];

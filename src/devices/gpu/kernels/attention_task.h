@@ -26,7 +26,7 @@ struct AttentionTask {
         queries(greatest(0, least(run, span.rows * args.group - first_query))),
         split(block_y() % args.splits),
         begin(first_seen(args, token_of(args, 0))),
-        end(token_of(args, queries - 1) + 1 - held_back) {
+        end(seen_to(args, token_of(args, queries - 1)) - held_back) {
     const int share = greatest(args.least_split, pieces_of(end - begin, 16 * args.splits) * 16);
     splits = greatest(1, pieces_of(end - begin, share));
     begin += split * share;
@@ -34,8 +34,12 @@ struct AttentionTask {
     if (split >= splits) queries = 0;
   }
 
+  // The two ends of BatchSequence::seen().
   TRIGA_DEVICE static int first_seen(const AttentionArgs& args, int token) {
-    return args.window != 0 ? greatest(0, token + 1 - args.window) : 0;
+    return greatest(args.first_seen, args.window != 0 ? token + 1 - args.window : 0);
+  }
+  TRIGA_DEVICE int seen_to(const AttentionArgs& args, int token) const {
+    return args.seen_to != 0 ? args.seen_to : greatest(token + 1, span.seen_to);
   }
   TRIGA_DEVICE int token_of(const AttentionArgs& args, int query) const {
     return span.cached + (first_query + query) / args.group;

@@ -35,4 +35,10 @@ TRIGA_DEVICE float combine(Combination how, float a, float b) {
   return (how == Combination::kSigmoidGate ? 1 : a) / (1 + expf(-z)) * b;
 }
 
+// Not for kNone. Far below zero, erfc keeps the digits that 1 + erf would lose.
+TRIGA_DEVICE float activate(Activation how, float x) {
+  return how == Activation::kGelu ? 0.5F * x * erfcf(x * -0.70710678119F)
+                                  : combine(Combination::kGeGlu, x, 1);
+}
+
 }  // namespace triga::gpu

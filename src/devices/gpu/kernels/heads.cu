@@ -17,8 +17,8 @@ struct StoreHeads {
     index -= kind == 0 ? 0 : args.heads + (kind - 1) * pool.kv_heads;
     if (kind == 2 && index >= pool.kv_heads) return;
     const Head<kDim> head(args.inputs[kind], pool.head_dim, block_x(), index);
-    uint32_t slot = 0;
-    if (kind != 0)
+    auto slot = static_cast<uint32_t>(block_x());
+    if (kind != 0 && args.rows != nullptr)
       slot = slot_of(pool, args.blocks + args.rows[block_x()].blocks_at, args.rows[block_x()].cached);
     await_inputs();
     admit_next_kernel();

@@ -63,13 +63,14 @@ class PlainAttention {
 
   TRIGA_DEVICE void soften(int query, int first) const {
     const int own = task_.token_of(args_, query);
+    const int end = least(task_.end, task_.seen_to(args_, own));
     float scores[kThreads / kLanes];
     float top = highest()[query];
     const float earlier = top;
     TRIGA_UNROLL
     for (int i = 0; i < kThreads / kLanes; ++i) {
       const int token = first + i * kLanes + lane_index();
-      const bool seen = token < task_.end && token <= own && token >= AttentionTask::first_seen(args_, own);
+      const bool seen = token < end && token >= AttentionTask::first_seen(args_, own);
       scores[i] = seen ? weights(query)[token - first] : -INFINITY;
       top = fmaxf(top, scores[i]);
     }

@@ -5,7 +5,8 @@
 namespace triga::gpu {
 namespace {
 
-template <int kDim>
+// Rows lie kDim apart in shared memory, and are zeros from kUsed on.
+template <int kDim, int kUsed = kDim>
 struct PrefillAttention {
   using Args = AttentionArgs;
   static constexpr const char* kName = "prefill_attention";
@@ -17,10 +18,11 @@ struct PrefillAttention {
   static constexpr int kKeys = kHasAsyncCopy ? PrefillTiling{kDim}.keys() : kDim <= 64 ? 32 : 16;
   static constexpr int kTiles = kQueries / kTeams / 16;  // of 16 queries, in a team
   static constexpr int kPieces = kDim / 8;
+  static constexpr int kUsedPieces = kUsed / 8;
   static constexpr int kTeamKeys = kKeys / kTeams;  // that it copies
 
   using Scores = float[kTiles][kKeys / 8][4];
-  using Sums = float[kTiles][kDim / 8][4];
+  using Sums = float[kTiles][kUsedPieces][4];
   using ByQuery = float[kTiles * 2];  // rows g and g + 8 of each tile
 
   // Rows of shared memory: queries, keys, values. Pieces are swapped so that 8 rows lie in different banks.
@@ -57,7 +59,7 @@ struct PrefillAttention {
   TRIGA_DEVICE static void score(Scores& scores) {
     const int lane = lane_index();
     TRIGA_UNROLL
-    for (int piece = 0; piece < kPieces; piece += 2) {
+    for (int piece = 0; piece < kUsedPieces; piece += 2) {
       Pair q[kTiles][4];
       TRIGA_UNROLL
       for (int tile = 0; tile < kTiles; ++tile)
@@ -83,10 +85,11 @@ struct PrefillAttention {
       const int token = task.token_of(args, least(query_of(row), task.queries - 1));
       const int own = first + lane_index() % 4 * 2;
       const int lowest = AttentionTask::first_seen(args, token) - own;
+      const int end = task.seen_to(args, token) - own;
       TRIGA_UNROLL
       for (int at = 0; at < kKeys / 4; ++at) {
         const int key = at / 2 * 8 + at % 2;
-        if (key > token - own || key < lowest) scores[row / 2][at / 2][row % 2 * 2 + at % 2] = -INFINITY;
+        if (key >= end || key < lowest) scores[row / 2][at / 2][row % 2 * 2 + at % 2] = -INFINITY;
       }
     }
   }
@@ -110,7 +113,7 @@ struct PrefillAttention {
         totals[row] += value;
       }
       TRIGA_UNROLL
-      for (int at = 0; at < kDim / 4; ++at) sums[row / 2][at / 2][row % 2 * 2 + at % 2] *= fading;
+      for (int at = 0; at < kUsed / 4; ++at) sums[row / 2][at / 2][row % 2 * 2 + at % 2] *= fading;
     }
   }
 
@@ -125,7 +128,7 @@ struct PrefillAttention {
         p[i / 4][i % 4] = pair_of(c[i % 2 * 2], c[i % 2 * 2 + 1]);
       }
       TRIGA_UNROLL
-      for (int piece = 0; piece < kPieces; piece += 2) {
+      for (int piece = 0; piece < kUsedPieces; piece += 2) {
         Pair v[4];
         load_matrices_transposed(
             v, piece_at(kQueries + kKeys + lane % 16, piece, lane / 16) + run * 8 * kDim * 2);
@@ -146,7 +149,7 @@ struct PrefillAttention {
       if (query_of(row) >= task.queries) continue;
       const size_t place = task.place_of(args, query_of(row)) + lane_index() % 4 * 2;
       TRIGA_UNROLL
-      for (int piece = 0; piece < kPieces; ++piece) {
+      for (int piece = 0; piece < kUsedPieces; ++piece) {
         if (piece * 8 >= args.pool.head_dim) break;
         const float* both = &sums[row / 2][piece][row % 2 * 2];
         const Vector<float, 2> values{{both[0] * share, both[1] * share}};
@@ -177,7 +180,7 @@ struct PrefillAttention {
     ByQuery totals = {};
     float highest = kNoScore;
     // No query is too early for the keys that start up to here.
-    const int open_to = task.token_of(args, 0) + 1 - kKeys;
+    const int open_to = task.seen_to(args, task.token_of(args, 0)) - kKeys;
     TRIGA_NO_UNROLL
     for (int first = task.begin; first < task.end; first += kKeys) {
       await_copies<0>();
@@ -202,6 +205,7 @@ struct PrefillAttention {
 
 Kernel<AttentionArgs> prefill_attention_kernel(int head_dim) {
   return head_dim <= 64    ? kernel_of<WithMma<PrefillAttention<64>>>()
+         : head_dim <= 80  ? kernel_of<WithMma<PrefillAttention<128, 80>>>()
          : head_dim <= 128 ? kernel_of<WithMma<PrefillAttention<128>>>()
                            : kernel_of<WithMma<PrefillAttention<256>>>();
 }

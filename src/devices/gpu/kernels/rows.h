@@ -35,13 +35,31 @@ struct RowArgs {
 
   NarrowRows narrow;
   float* spill = nullptr;  // [rows, width padded to 4]
+
+  Activation activation = Activation::kNone;  // of the combination, before it is written or normed
+  const float* norm_bias = nullptr;           // padded to 4; if set, the norm is a layer norm
+};
+
+// Copies rows, or the means of runs of them. The grid is [rows written, runs of columns].
+struct RowCopyArgs {
+  static constexpr int kThreads = 256;
+
+  const float* from;
+  int from_pitch;
+  float* to;
+  int to_pitch;
+  int width;
+  const uint32_t* picked_rows = nullptr;  // where each run starts; or null
+  int terms = 1;                          // rows in a run
 };
 
 // The grid is [rows].
 struct AnglesArgs {
   static constexpr int kThreads = 64;
 
-  const uint32_t* positions;
+  const uint32_t* positions;  // [rows, axis_count]
+  int axis_count;
+  const uint8_t* axes;  // for each pair; or null for the first
   const float* frequencies;
   int pairs;
   float magnitude;
@@ -56,7 +74,8 @@ struct FetchArgs {
   uint32_t* to;
 };
 
-Kernel<RowArgs> row_kernel();
+Kernel<RowArgs> row_kernel(const RowArgs& args);
+Kernel<RowCopyArgs> row_copy_kernel();
 Kernel<AnglesArgs> angles_kernel();
 Kernel<FetchArgs> fetch_kernel();
 
