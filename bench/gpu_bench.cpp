@@ -1,9 +1,10 @@
-// Times a GPU on decoders of Qwen3's shapes with random weights, which it makes in memory. For each case it
-// prints the speed, the shares of the card's measured limits, and the time of each kind of step alone.
+// Times a GPU on decoders of Qwen3's shapes, or an image encoder, with random weights made in memory. For
+// each case it prints the speed, the shares of the card's measured limits, and the time of each kind of step
+// alone.
 //
 //   gpu_bench [-d DEVICE] [--layers N] SHAPE WEIGHTS CASE...
 //
-// SHAPE is 0.6b or 8b. WEIGHTS is a dtype; int4 and int8 are GPTQ's, in groups of 128. A CASE is
+// SHAPE is 0.6b, 8b or siglip. WEIGHTS is a dtype; int4 and int8 are GPTQ's, in groups of 128. A CASE is
 // ROWS[xSEQUENCES][@DEPTH], such as 1@128, 1x32@128 or 2048.
 #include <algorithm>
 #include <cmath>
@@ -37,6 +38,7 @@ struct Shape {
   size_t hidden;
   size_t inner;
   size_t heads;
+  bool is_encoder = false;
 };
 
 struct Case {
@@ -150,6 +152,39 @@ Graph decoder(const Shape& shape, DType dtype) {
   return std::move(g).finish(logits);
 }
 
+// SigLIP's layers, on rows from a table. Its result is the wanted rows alone. As at load, a matrix whose rows
+// are not whole blocks is left in F16.
+Graph encoder(const Shape& shape, DType dtype) {
+  RandomWeights weights;
+  Builder g;
+  const auto linear = [&](std::string_view name, Value x, size_t rows, size_t columns) {
+    const size_t block = is_grouped(dtype) ? 128 : info(dtype).block_values;
+    return g.linear(
+        name, x,
+        {weights.make(columns % block == 0 ? dtype : DType::kF16, rows, columns), std::vector<float>(rows)});
+  };
+  const auto norm = [&](std::string_view name, Value x) {
+    return g.layer_norm(name, x,
+                        {std::vector<float>(shape.hidden, 1), std::vector<float>(shape.hidden), 1e-6F});
+  };
+  const size_t head_dim = shape.hidden / shape.heads;
+  Value x = g.embed("embed", {weights.make(DType::kF16, 4096, shape.hidden)});
+  for (size_t layer = 0; layer < shape.layers; ++layer) {
+    const auto scope = g.scope(fmt::format("layers.{}", layer));
+    const Value in = norm("attn_norm", x);
+    const Value q = linear("q", in, shape.hidden, shape.hidden);
+    const Value k = linear("k", in, shape.hidden, shape.hidden);
+    const Value v = linear("qkv", in, shape.hidden, shape.hidden);
+    const Value mixed = g.dense_attention(
+        "attend", q, k, v, {shape.heads, head_dim, 1 / std::sqrt(static_cast<float>(head_dim))});
+    x = g.add("o_add", x, linear("o", mixed, shape.hidden, shape.hidden));
+    const Value inner = g.gelu_tanh("up_act", linear("up", norm("mlp_norm", x), shape.inner, shape.hidden));
+    x = g.add("down_add", x, linear("down", inner, shape.hidden, shape.inner));
+  }
+  const Value result = g.select_outputs("outputs", norm("norm", x));
+  return std::move(g).finish(result);
+}
+
 // By the last word of each step's last node.
 class StepTimes final : public RunObserver {
  public:
@@ -209,6 +244,8 @@ class Bench {
                       (node.rows == Rows::kTokens ? tokens : static_cast<double>(case_.sequences));
       } else if (const auto* attention = std::get_if<op::PagedAttention>(&node.op)) {
         bytes += static_cast<double>(blocks_.size() * device_.kv_block_bytes(*attention, kKvFormat));
+      } else if (std::holds_alternative<op::DenseAttention>(node.op)) {
+        operations += 4 * tokens * static_cast<double>(case_.rows * node.width);
       }
     }
     const auto share = [seconds](double amount, double limit) {
@@ -236,7 +273,7 @@ class Bench {
     for (size_t s = 0; s < case_.sequences; ++s) {
       sequences.push_back({ids.size(), rows, cached, std::span(blocks_).subspan(s * each, each)});
       for (size_t row = 0; row < rows; ++row) {
-        ids.push_back(static_cast<TokenId>(random_() % kVocabulary));
+        ids.push_back(static_cast<TokenId>(random_() % graph_.nodes[0].weight()->rows()));
         positions.push_back(static_cast<uint32_t>(cached + row));
       }
       outputs.push_back(static_cast<uint32_t>(ids.size() - 1));
@@ -285,11 +322,11 @@ void run(std::span<char*> words) {
   std::map<std::string_view, std::string_view> options = {{"-d", "CUDA0"}, {"--layers", ""}};
   for (; words.size() >= 2 && options.contains(words[0]); words = words.subspan(2))
     options[words[0]] = words[1];
-  const std::map<std::string_view, Shape> shapes = {{"0.6b", {28, 1024, 3072, 16}},
-                                                    {"8b", {36, 4096, 12288, 32}}};
+  const std::map<std::string_view, Shape> shapes = {
+      {"0.6b", {28, 1024, 3072, 16}}, {"8b", {36, 4096, 12288, 32}}, {"siglip", {27, 1152, 4304, 16, true}}};
   if (words.size() < 3 || !shapes.contains(words[0]))
     fail(ErrorKind::kInvalidArgument,
-         "usage: gpu_bench [-d DEVICE] [--layers N] 0.6b|8b WEIGHTS ROWS[xSEQUENCES][@DEPTH]...");
+         "usage: gpu_bench [-d DEVICE] [--layers N] 0.6b|8b|siglip WEIGHTS ROWS[xSEQUENCES][@DEPTH]...");
   Shape shape = shapes.at(words[0]);
   if (!options["--layers"].empty()) shape.layers = number(options["--layers"]);
   const std::string_view format = words[1];
@@ -300,7 +337,7 @@ void run(std::span<char*> words) {
 
   const std::unique_ptr<Device> device = open_plugin_device(options["-d"], std::nullopt);
   const DeviceLimits limits = device->measure_limits().value_or(DeviceLimits{});
-  const Graph graph = decoder(shape, *dtype);
+  const Graph graph = shape.is_encoder ? encoder(shape, *dtype) : decoder(shape, *dtype);
   const Stopwatch watch;
   const std::unique_ptr<Program> keeps_weights = device->compile(graph, graph.body(), {.step_tokens = 1});
   fmt::print("{} {} on {}: loaded in {:.1f} s; {:.0f} GB/s, BLAS {:.0f} TFLOP/s\n", words[0], format,
