@@ -79,6 +79,8 @@ extern const Family kGemma3;
 extern const Family kQwen2;
 extern const Family kQwen3;
 extern const Family kQwen3Moe;
+extern const Family kQwen3Vl;
+extern const Family kQwen3VlMoe;
 extern const Family kQwen35;
 extern const Family kLfm2;
 

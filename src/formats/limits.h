@@ -29,4 +29,12 @@ constexpr size_t kMaxVocabSize = 2'097'152;
 constexpr size_t kMaxContextLength = 134'217'728;
 constexpr size_t kMaxEosTokens = 1'024;
 
+constexpr size_t kMaxPatchSize = 128;   // pixels on a side
+constexpr size_t kMaxTileSize = 4'096;  // likewise
+constexpr size_t kMaxResizedPixels = 67'108'864;
+constexpr size_t kMaxPatches = 262'144;  // in one run of an encoder
+constexpr size_t kMaxMerge = 16;         // patches on a side of a token
+constexpr size_t kMaxTilesASide = 32;
+constexpr size_t kMaxPatchFrames = 16;
+
 }  // namespace triga

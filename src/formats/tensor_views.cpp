@@ -17,7 +17,15 @@ void unstack(Checkpoint& checkpoint, const std::string& prefix, std::string_view
   if (node.empty()) node = tensors.extract(fmt::format("{}{}.weight", prefix, stack));
   if (node.empty()) return;
   const Tensor& stacked = node.mapped();
-  check_shape(checkpoint.name, stacked, {experts, parts.size() * rows, columns});
+  const size_t all_rows = parts.size() * rows;
+  if (all_rows != columns && stacked.shape == Shape{experts, columns, all_rows}) {
+    fail(ErrorKind::kUnsupported,
+         "{}: tensor {} holds its experts transposed, as {}, and Triga reads them only as {}. Use a GGUF of "
+         "this model.",
+         checkpoint.name, quote(stacked.name), describe(stacked.shape),
+         describe({experts, all_rows, columns}));
+  }
+  check_shape(checkpoint.name, stacked, {experts, all_rows, columns});
   checked_size(checkpoint.name, "the number of tensors, with each expert's counted",
                static_cast<int64_t>(tensors.size() + experts * parts.size()), kMaxTensors);
   size_t first = 0;

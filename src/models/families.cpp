@@ -19,6 +19,7 @@ constexpr std::array kArchitectures = {
     Architecture{"phi3", build_phi3},           Architecture{"gemma3_text", build_gemma3},
     Architecture{"qwen2", build_qwen2},         Architecture{"qwen3", build_qwen3},
     Architecture{"qwen3_moe", build_qwen3_moe}, Architecture{"qwen3_5_text", build_qwen3_5},
+    Architecture{"qwen3_vl_text", build_qwen3}, Architecture{"qwen3_vl_moe_text", build_qwen3_moe},
     Architecture{"lfm2", build_lfm2},
 };
 

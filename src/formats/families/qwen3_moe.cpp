@@ -1,4 +1,4 @@
-// Qwen3 with routed experts.
+// Qwen3 with routed experts, alone or as the text model of Qwen3-VL.
 #include <algorithm>
 #include <array>
 
@@ -18,24 +18,36 @@ constexpr auto kGgufNames = std::to_array<Renaming>({
     {"ffn_down_exps.", "mlp.experts.down_proj."},
 });
 
-void read_folder(const JsonSection& config, const FolderLayers& layers, FolderConfig& out) {
-  out.model.layers = layers.all_sliding(layers.window_if_used(4096));
-
+// `usual` and `usual_inner` hold where the config is silent.
+void read_experts(const JsonSection& config, const ExpertsConfig& usual, size_t usual_inner,
+                  ModelConfig& model) {
   const std::string_view count_key = config.has("num_local_experts") ? "num_local_experts" : "num_experts";
   if (config.integer(count_key) == 0) return;
   const ExpertsConfig experts{
-      .count = config.size(count_key, kMaxExperts).value_or(128),
-      .chosen = config.size("num_experts_per_tok", kMaxExperts).value_or(8),
-      .renormalise = config.boolean("norm_topk_prob").value_or(false),
+      .count = config.size(count_key, kMaxExperts).value_or(usual.count),
+      .chosen = config.size("num_experts_per_tok", kMaxExperts).value_or(usual.chosen),
+      .renormalise = usual.renormalise,
   };
-  const size_t inner = config.size("moe_intermediate_size", kMaxIntermediateSize).value_or(768);
+  const size_t inner = config.size("moe_intermediate_size", kMaxIntermediateSize).value_or(usual_inner);
   const size_t period = config.size("decoder_sparse_step", kMaxLayers).value_or(1);
   const std::vector<int64_t> dense = config.integers("mlp_only_layers");
-  for (size_t i = 0; i < layers.count(); ++i) {
+  for (size_t i = 0; i < model.layers.size(); ++i) {
     if (!ends_a_period(i, period) || std::ranges::count(dense, static_cast<int64_t>(i)) != 0) continue;
-    out.model.layers[i].experts = experts;
-    out.model.layers[i].intermediate_size = inner;
+    model.layers[i].experts = experts;
+    model.layers[i].intermediate_size = inner;
   }
+}
+
+void read_folder(const JsonSection& config, const FolderLayers& layers, FolderConfig& out) {
+  out.model.layers = layers.all_sliding(layers.window_if_used(4096));
+  const bool renormalise = config.boolean("norm_topk_prob").value_or(false);
+  read_experts(config, {.count = 128, .chosen = 8, .renormalise = renormalise}, 768, out.model);
+}
+
+// transformers renormalises here whatever norm_topk_prob says.
+void read_vl_folder(const JsonSection& config, const FolderLayers& layers, FolderConfig& out) {
+  out.model.layers = layers.all_full();
+  read_experts(config, {.count = 60, .chosen = 4, .renormalise = true}, 1408, out.model);
 }
 
 void read_gguf(GgufKeys& keys, ModelConfig& model) {
@@ -54,6 +66,11 @@ void read_gguf(GgufKeys& keys, ModelConfig& model) {
   }
 }
 
+void read_vl_gguf(GgufKeys& keys, ModelConfig& model) {
+  read_gguf(keys, model);
+  family::kQwen3Vl.read_gguf(keys, model);
+}
+
 }  // namespace
 
 constexpr Family family::kQwen3Moe{
@@ -67,6 +84,23 @@ constexpr Family family::kQwen3Moe{
                  .context_length = 32768},
     .read_folder = read_folder,
     .read_gguf = read_gguf,
+    .gguf_names = kGgufNames,
+};
+
+constexpr Family family::kQwen3VlMoe{
+    .model_type = "qwen3_vl_moe_text",
+    .other_model_type = "qwen3_vl_moe",
+    .gguf_architecture = "qwen3vlmoe",
+    .defaults = {.vocab_size = 151936,
+                 .hidden_size = 2048,
+                 .intermediate_size = 5632,
+                 .layers = 24,
+                 .heads = 16,
+                 .kv_heads = 16,
+                 .context_length = 128000},
+    .rope = {.theta = 5e5, .has_axes = true},
+    .read_folder = read_vl_folder,
+    .read_gguf = read_vl_gguf,
     .gguf_names = kGgufNames,
 };
 
