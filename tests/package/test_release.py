@@ -138,7 +138,15 @@ target_link_libraries(app PRIVATE triga::triga)""")
 def test_the_deb(release, smollm, tmp_path):
     deb = package(release, "deb")
     needed = set(re.findall(r"(?:^|, )([^\s,]+)", output("dpkg-deb", "--field", deb, "Depends")))
-    assert needed >= {"libc6", "libstdc++6", "libcurl4", "libedit2", "libpcre2-8-0"}
+    assert needed >= {
+        "libc6",
+        "libstdc++6",
+        "libcurl4",
+        "libedit2",
+        "libpcre2-8-0",
+        "libwebp7",
+        "libsndfile1",
+    }
     assert not [name for name in needed if re.search("vulkan|hip|cuda|triga", name)]
     assert "Inst triga " in output("apt-get", "install", "--simulate", deb)
     listing = output("dpkg-deb", "--contents", deb)

@@ -14,6 +14,7 @@ BUILD_TEXT = "\n".join(path.read_text() for path in BUILD_FILES)
 # vcpkg's port for what the build looks for, where that is not its name in small letters.
 PORTS = {
     "Boost": "boost-beast",
+    "LIBJPEG": "libjpeg-turbo",
     "PkgConfig": "pkgconf",
     "nlohmann_json": "nlohmann-json",
     **dict.fromkeys(["Threads", "triga"]),
