@@ -32,9 +32,16 @@ type ModelOptions struct {
 	PrefixCacheBlocks   *int // 0 turns the cache off
 
 	OnProgress func(Progress) // of a pull that the model needs, and of Verify
+
+	MMProj       string            // the file with a GGUF model's encoder; "none" loads any model for text alone
+	StageDevices map[string]string // in place of Device, for the stages "text", "vision" and "audio"
 }
 
 func (a *arena) modelOptions(o *ModelOptions, relay cgo.Handle) *C.triga_model_options {
+	stages := allocate[C.triga_stage_device](a, len(o.StageDevices))[:0]
+	for stage, device := range o.StageDevices {
+		stages = append(stages, C.triga_stage_device{stage: a.text(stage), device: a.text(device)})
+	}
 	return &C.triga_model_options{
 		struct_size:            C.sizeof_triga_model_options,
 		device:                 a.text(o.Device),
@@ -57,6 +64,9 @@ func (a *arena) modelOptions(o *ModelOptions, relay cgo.Handle) *C.triga_model_o
 		progress_context:       a.relay(relay),
 		batch_invariant:        C.bool(o.BatchInvariant),
 		skip_device_check:      C.bool(o.SkipDeviceCheck),
+		mmproj:                 a.text(o.MMProj),
+		stage_devices:          unsafe.SliceData(stages),
+		stage_device_count:     count(stages),
 	}
 }
 

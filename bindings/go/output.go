@@ -4,6 +4,7 @@ package triga
 import "C"
 
 import (
+	"math"
 	"time"
 	"unsafe"
 )
@@ -37,6 +38,10 @@ type Output struct {
 	// These two are nil in a step.
 	RanOn          map[string]float64 // each device's id, and the share of the model's nodes that it ran
 	PromptTokenIDs []int32
+
+	// Of a transcription. A step has the segments that it completed, and may have no language.
+	Segments []Segment
+	Language string
 }
 
 // A Logprob is a token's log-probability, before penalties and temperature.
@@ -55,7 +60,8 @@ type Profile struct {
 	PrefillSpeed    float64       // of the others
 	DecodeTime      time.Duration // from the first token to the last
 	GeneratedTokens int
-	DecodingSpeed   float64 // of the tokens after the first
+	DecodingSpeed   float64       // of the tokens after the first
+	AudioDuration   time.Duration // of a recording that is transcribed
 }
 
 // Message returns the answer as the assistant's turn of a conversation.
@@ -75,6 +81,8 @@ func goOutput(output *C.triga_output) Output {
 		FinishReason:   FinishReason(goText(output.finish_reason)),
 		Profile:        goProfile(output.profile),
 		PromptTokenIDs: goTokens(output.prompt_token_ids, output.prompt_token_count),
+		Segments:       goSlice(output.segments, output.segment_count, goSegment),
+		Language:       goText(output.language),
 	}
 	if output.error != C.TRIGA_OK {
 		converted.Err = &Error{Status(output.error), goText(output.error_message)}
@@ -111,9 +119,10 @@ func goProfile(profile *C.triga_profile) Profile {
 		DecodeTime:      goDuration(profile.decode_time),
 		GeneratedTokens: int(profile.generated_tokens),
 		DecodingSpeed:   float64(profile.decoding_speed),
+		AudioDuration:   goDuration(profile.audio_duration),
 	}
 }
 
 func goDuration(seconds C.double) time.Duration {
-	return time.Duration(float64(seconds) * float64(time.Second))
+	return time.Duration(math.Round(float64(seconds) * float64(time.Second)))
 }

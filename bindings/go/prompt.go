@@ -5,7 +5,7 @@ import "C"
 
 import "reflect"
 
-// A Prompt is a [Text], a [TextWithoutBOS], [Tokens], a [Conversation] or a [ChatJSON].
+// A Prompt is a [Text], a [TextWithoutBOS], [Tokens], a [Conversation], a [ChatJSON] or a [Transcription].
 type Prompt interface {
 	toC(*arena) C.triga_prompt
 }
@@ -38,6 +38,7 @@ type Message struct {
 	Reasoning  string     // an assistant's
 	ToolCalls  []ToolCall // an assistant's
 	ToolCallID string     // the call that a tool's message answers
+	Media      []Media    // before the text
 }
 
 // A Tool is a function that the model may call.
@@ -105,6 +106,8 @@ func (a *arena) message(message Message) C.triga_message {
 		tool_calls:      cArray(a, message.ToolCalls, a.toolCall),
 		tool_call_count: count(message.ToolCalls),
 		tool_call_id:    a.text(message.ToolCallID),
+		media:           cArray(a, message.Media, a.media),
+		media_count:     count(message.Media),
 	}
 }
 

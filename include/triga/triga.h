@@ -167,6 +167,11 @@ typedef struct triga_model {
   uint64_t id;  // 0 is no model
 } triga_model;
 
+typedef struct triga_stage_device {
+  triga_string stage;  // "text", "vision" or "audio"
+  triga_string device;
+} triga_stage_device;
+
 // triga/options.h explains each field, and its default.
 typedef struct triga_model_options {
   size_t struct_size;
@@ -190,6 +195,9 @@ typedef struct triga_model_options {
   void* progress_context;
   bool batch_invariant;
   bool skip_device_check;
+  triga_string mmproj;  // the file with a GGUF model's encoder, or "none"
+  const triga_stage_device* stage_devices;
+  size_t stage_device_count;
 } triga_model_options;
 
 typedef struct triga_model_info {
@@ -214,6 +222,21 @@ TRIGA_API triga_status triga_get_model_info(triga_model model, const triga_model
 
 // ---- Prompts
 
+typedef int32_t triga_media_kind;
+enum {
+  TRIGA_MEDIA_IMAGE = 0,  // JPEG, PNG or WebP
+  TRIGA_MEDIA_AUDIO = 1   // WAV, FLAC, Ogg or MP3
+};
+
+// A file, by its path or by its bytes. Its format is told from its content.
+typedef struct triga_media {
+  size_t struct_size;
+  triga_media_kind kind;
+  triga_string path;  // the file must not change until the answer has ended
+  const void* data;
+  size_t size;
+} triga_media;
+
 typedef struct triga_tool_call {
   size_t struct_size;
   triga_string id;
@@ -230,6 +253,8 @@ typedef struct triga_message {
   const triga_tool_call* tool_calls;  // an assistant's
   size_t tool_call_count;
   triga_string tool_call_id;  // the call that a tool's message answers
+  const triga_media* media;   // before the text
+  size_t media_count;
 } triga_message;
 
 typedef struct triga_tool {
@@ -251,13 +276,24 @@ typedef struct triga_conversation {
   bool single_tool_call;              // an answer has at most one
 } triga_conversation;
 
+// For a speech model. triga/media.h explains each field.
+typedef struct triga_transcription {
+  size_t struct_size;
+  const triga_media* audio;
+  triga_string language;  // a code such as "en"; empty detects it
+  triga_string prompt;
+  bool translate;
+  bool timestamps;
+} triga_transcription;
+
 typedef int32_t triga_prompt_kind;
 enum {
   TRIGA_PROMPT_TEXT = 0,  // `text`, with no chat template; BOS is added if the tokenizer calls for it
   TRIGA_PROMPT_TEXT_WITHOUT_BOS = 1,
-  TRIGA_PROMPT_TOKENS = 2,    // `token_ids`
-  TRIGA_PROMPT_CHAT = 3,      // `conversation`
-  TRIGA_PROMPT_CHAT_JSON = 4  // `text` is an OpenAI chat request, as for triga::Prompt::chat_json
+  TRIGA_PROMPT_TOKENS = 2,        // `token_ids`
+  TRIGA_PROMPT_CHAT = 3,          // `conversation`
+  TRIGA_PROMPT_CHAT_JSON = 4,     // `text` is an OpenAI chat request, as for triga::Prompt::chat_json
+  TRIGA_PROMPT_TRANSCRIPTION = 5  // `transcription`
 };
 
 // The fields that its kind does not use must be empty.
@@ -268,6 +304,10 @@ typedef struct triga_prompt {
   const int32_t* token_ids;
   size_t token_count;
   const triga_conversation* conversation;
+  const triga_transcription* transcription;
+  // For TRIGA_PROMPT_CHAT_JSON: in order, the files of its parts {"type": "image"} and {"type": "audio"}.
+  const triga_media* media;
+  size_t media_count;
 } triga_prompt;
 
 typedef struct triga_tokens {
@@ -323,6 +363,13 @@ typedef struct triga_device_share {
   double share;  // of the model's nodes that it ran
 } triga_device_share;
 
+// Times are seconds from the recording's start.
+typedef struct triga_segment {
+  double start;
+  double end;
+  triga_string text;
+} triga_segment;
+
 // Times are seconds, and speeds are tokens a second. triga/outputs.h explains each field.
 typedef struct triga_profile {
   size_t struct_size;
@@ -335,6 +382,7 @@ typedef struct triga_profile {
   double decode_time;
   size_t generated_tokens;
   double decoding_speed;
+  double audio_duration;
 } triga_profile;
 
 // The answer to one prompt, or what one step added to it.
@@ -361,6 +409,10 @@ typedef struct triga_output {
   size_t ran_on_count;
   const int32_t* prompt_token_ids;
   size_t prompt_token_count;
+  // Of a transcription. A step has the segments that it completed, and may have no language.
+  const triga_segment* segments;
+  size_t segment_count;
+  triga_string language;
 } triga_output;
 
 typedef struct triga_outputs {

@@ -21,7 +21,8 @@ triga_profile describe_profile(const GenerationProfile& profile) {
           .prefill_speed = profile.prefill_speed,
           .decode_time = profile.decode_time,
           .generated_tokens = profile.generated_tokens,
-          .decoding_speed = profile.decoding_speed};
+          .decoding_speed = profile.decoding_speed,
+          .audio_duration = profile.audio_duration};
 }
 
 }  // namespace
@@ -31,6 +32,8 @@ Answer Answer::of(size_t prompt_index, const CompletionDelta& delta) {
               .text = std::string(delta.text),
               .reasoning = std::string(delta.reasoning),
               .embedding = {delta.embedding.begin(), delta.embedding.end()},
+              .segments = {delta.segments.begin(), delta.segments.end()},
+              .language = std::string(delta.language),
               .finish_reason = delta.finish_reason,
               .error_kind = delta.error_kind,
               .error = std::string(delta.error),
@@ -60,6 +63,8 @@ void Answer::append(const Answer& step) {
   extend(token_ids, step.token_ids);
   extend(logprobs, step.logprobs);
   extend(embedding, step.embedding);
+  extend(segments, step.segments);
+  if (!step.language.empty()) language = step.language;
   finish_reason = step.finish_reason;
   error_kind = step.error_kind;
   error = step.error;
@@ -74,6 +79,9 @@ const triga_output* Answer::describe(Returned& returned) const {
   };
   const auto describe_share = [&](const RanOn::value_type& entry) {
     return triga_device_share{returned.string(entry.first), entry.second};
+  };
+  const auto describe_segment = [&](const TranscriptSegment& segment) {
+    return triga_segment{segment.start, segment.end, returned.string(segment.text)};
   };
   return returned.keep(
       triga_output{.struct_size = sizeof(triga_output),
@@ -93,7 +101,10 @@ const triga_output* Answer::describe(Returned& returned) const {
                    .ran_on = returned.array(ran_on, describe_share),
                    .ran_on_count = ran_on.size(),
                    .prompt_token_ids = returned.array(prompt_token_ids),
-                   .prompt_token_count = prompt_token_ids.size()});
+                   .prompt_token_count = prompt_token_ids.size(),
+                   .segments = returned.array(segments, describe_segment),
+                   .segment_count = segments.size(),
+                   .language = returned.string(language)});
 }
 
 }  // namespace triga::capi

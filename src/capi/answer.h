@@ -27,6 +27,8 @@ struct Answer {
   std::vector<TokenId> token_ids;
   std::vector<triga_logprob> logprobs;
   std::vector<float> embedding;
+  std::vector<TranscriptSegment> segments;
+  std::string language;
   std::optional<FinishReason> finish_reason;
   std::optional<ErrorKind> error_kind;
   std::string error;

@@ -18,8 +18,8 @@ void check_array(const void* first, size_t count, size_t item_bytes, std::string
     fail(ErrorKind::kInvalidArgument, "{} has a length of {}, which no memory holds", what, count);
 }
 
-void check_struct_size(size_t given, size_t ours, std::string_view what) {
-  if (given == ours) return;
+void check_struct_size(size_t given, size_t first, size_t ours, std::string_view what) {
+  if (given == first || given == ours) return;
   fail(ErrorKind::kInvalidArgument, "the struct_size of {} is {}, not {}. Set it to the struct's sizeof{}.",
        what, given, ours, given > ours ? ", and use a library as new as your triga.h" : "");
 }

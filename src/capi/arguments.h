@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "triga/triga.h"
 
@@ -13,9 +15,18 @@ namespace triga::capi {
 
 void check_not_null(const void* pointer, std::string_view what);
 void check_array(const void* first, size_t count, size_t item_bytes, std::string_view what);
-// No struct has grown yet. One that does must be read at each size that it has had, with zeros for the rest,
-// and its new fields must start past its old padding.
-void check_struct_size(size_t given, size_t ours, std::string_view what);
+void check_struct_size(size_t given, size_t first, size_t ours, std::string_view what);
+
+// A struct's size in its first release. One that grows must be read at each size that it has had, with zeros
+// for the rest, and its new fields must start past its old padding.
+template <class Struct>
+inline constexpr size_t kFirstSize = sizeof(Struct);
+template <>
+inline constexpr size_t kFirstSize<triga_model_options> = offsetof(triga_model_options, mmproj);
+template <>
+inline constexpr size_t kFirstSize<triga_message> = offsetof(triga_message, media);
+template <>
+inline constexpr size_t kFirstSize<triga_prompt> = offsetof(triga_prompt, transcription);
 
 // Valid UTF-8.
 std::string read_text(triga_string string, std::string_view what);
@@ -29,10 +40,13 @@ std::span<const Item> read_array(const Item* first, size_t count, std::string_vi
 }
 
 template <class Struct>
-const Struct& read_struct(const Struct* given, std::string_view what) {
+Struct read_struct(const Struct* given, std::string_view what) {
   check_not_null(given, what);
-  check_struct_size(given->struct_size, sizeof(Struct), what);
-  return *given;
+  Struct copy{};
+  std::memcpy(&copy, given, sizeof copy.struct_size);
+  check_struct_size(copy.struct_size, kFirstSize<Struct>, sizeof(Struct), what);
+  std::memcpy(&copy, given, copy.struct_size);
+  return copy;
 }
 
 template <class Struct>
@@ -41,9 +55,16 @@ Struct read_struct_or_defaults(const Struct* given, std::string_view what) {
 }
 
 template <class Struct>
-std::span<const Struct> read_structs(const Struct* first, size_t count, std::string_view what) {
-  const std::span<const Struct> items = read_array(first, count, what);
-  for (const Struct& item : items) read_struct(&item, what);
+std::vector<Struct> read_structs(const Struct* first, size_t count, std::string_view what) {
+  check_array(first, count, sizeof(Struct), what);
+  std::vector<Struct> items;
+  const auto* next = reinterpret_cast<const std::byte*>(first);
+  while (items.size() < count) {
+    const size_t size =
+        items.emplace_back(read_struct(reinterpret_cast<const Struct*>(next), what)).struct_size;
+    check_struct_size(size, items[0].struct_size, items[0].struct_size, what);
+    next += size;
+  }
   return items;
 }
 

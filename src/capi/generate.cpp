@@ -25,9 +25,8 @@ std::shared_ptr<Stream> start(triga_model model, const triga_prompt* prompts, si
   std::vector<PlannedRequest> plans;
   for (const triga_prompt& given : read_structs(prompts, count, "prompts")) {
     try {
-      const Prompt prompt = read_prompt(given);
-      plans.push_back(params ? planner.plan(form_of(prompt), *params)
-                             : planner.plan_embedding(form_of(prompt)));
+      const PromptForm prompt = read_prompt(given);
+      plans.push_back(params ? planner.plan(prompt, *params) : planner.plan_embedding(prompt));
     } catch (const Error& error) {
       if (count == 1) throw;
       fail(error.kind(), "prompt {} of the batch: {}", plans.size(), error.what());

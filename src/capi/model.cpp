@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "capi/arguments.h"
 #include "capi/devices.h"
 #include "capi/handles.h"
@@ -51,6 +52,14 @@ LLMOptions read_options(triga_string name, const triga_model_options& given) {
   set(options.weight_file, given.weight_file, "weight_file");
   set(options.weight_dtype, given.weight_dtype, "weight_dtype");
   set(options.kv_dtype, given.kv_dtype, "kv_dtype");
+  set(options.mmproj, given.mmproj, "mmproj");
+  for (const auto [stage, device] :
+       read_array(given.stage_devices, given.stage_device_count, "stage_devices")) {
+    const auto [entry, is_new] = options.parallel_config.stage_devices.emplace(
+        read_name(stage, "a stage"), read_name(device, "a stage's device"));
+    if (!is_new)
+      fail(ErrorKind::kInvalidArgument, "stage_devices has the stage {} twice", quote(entry->first));
+  }
   return options;
 }
 
@@ -103,8 +112,8 @@ triga_status triga_get_model_info(triga_model model, const triga_model_info** in
 triga_status triga_tokenize(triga_model model, const triga_prompt* prompt, const triga_tokens** tokens) {
   return guarded([&] {
     auto& result = result_in(tokens, "tokens");
-    const Prompt given = read_prompt(read_struct(prompt, "prompt"));
-    const std::vector<TokenId> ids = engine_of(model)->planner().tokenize(form_of(given));
+    const PromptForm given = read_prompt(read_struct(prompt, "prompt"));
+    const std::vector<TokenId> ids = engine_of(model)->planner().tokenize(given);
     Returned returned;
     result = returned.hand_over(
         returned.keep(triga_tokens{sizeof(triga_tokens), returned.array(ids), ids.size()}));

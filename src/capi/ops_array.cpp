@@ -72,7 +72,7 @@ DType read_dtype(triga_string name, DType if_empty, std::string_view what) {
 }
 
 Tensor read_tensor(const triga_array* given, const std::string& what) {
-  const triga_array& array = read_struct(given, what);
+  const triga_array array = read_struct(given, what);
   if (array.rank > kMaxTensorRank)
     fail(ErrorKind::kLimitExceeded, "{} has {} axes, and may have {}", what, array.rank, kMaxTensorRank);
   const std::span<const size_t> shape = read_array(array.shape, array.rank, "the shape of " + what);

@@ -40,6 +40,14 @@ class Arguments::Fields {
   std::span<const int32_t> ints(const char* name) const {
     return arguments_.ints(object(name, "[I").get(), name);
   }
+  std::span<const jbyte> bytes(const char* name) const {
+    const Local held = object(name, "[B");
+    auto* const array = static_cast<jbyteArray>(held.get());
+    const jint count = jvm_->GetArrayLength(array);
+    auto& values = arguments_.keep(std::vector<jbyte>(count));
+    jvm_->GetByteArrayRegion(array, 0, count, values.data());
+    return values;
+  }
   Local list_as_array(const char* name) const {
     const Local list = object(name, "Ljava/util/List;");
     return jvm_.own(jvm_->CallObjectMethod(list.get(), method(list, "toArray", "()[Ljava/lang/Object;")));
@@ -125,8 +133,15 @@ triga_settings Arguments::settings(jobject settings) {
           .offline = fields.flag("offline")};
 }
 
+triga_stage_device Arguments::stage_device(jobject entry) {
+  const Fields fields(*this, entry, "a stage's device");
+  return {.stage = fields.text("stage"), .device = fields.text("device")};
+}
+
 triga_model_options Arguments::model_options(jobject options) {
   const Fields fields(*this, options, "options");
+  const auto stages =
+      each(fields.list_as_array("stageDevices").get(), "stageDevices", &Arguments::stage_device);
   return {.struct_size = sizeof(triga_model_options),
           .device = fields.text("device"),
           .threads = fields.size("threads"),
@@ -145,7 +160,10 @@ triga_model_options Arguments::model_options(jobject options) {
           .kv_num_blocks = fields.size("kvNumBlocks"),
           .prefix_cache_blocks = fields.optional_size("prefixCacheBlocks"),
           .batch_invariant = fields.flag("batchInvariant"),
-          .skip_device_check = fields.flag("skipDeviceCheck")};
+          .skip_device_check = fields.flag("skipDeviceCheck"),
+          .mmproj = fields.text("mmproj"),
+          .stage_devices = stages.data(),
+          .stage_device_count = stages.size()};
 }
 
 Local Arguments::progress_listener(jobject options) {
@@ -194,16 +212,39 @@ triga_tool_call Arguments::tool_call(jobject call) {
           .arguments = fields.text("arguments")};
 }
 
+triga_media Arguments::media(jobject media) {
+  const Fields fields(*this, media, "an image or a recording");
+  const auto data = fields.bytes("data");
+  return {.struct_size = sizeof(triga_media),
+          .kind = fields.integer("kind"),
+          .path = fields.text("path"),
+          .data = data.data(),
+          .size = data.size()};
+}
+
+triga_transcription Arguments::transcription(jobject audio, jobject options) {
+  const Fields fields(*this, options, "a transcription's options");
+  return {.struct_size = sizeof(triga_transcription),
+          .audio = &keep(media(audio)),
+          .language = fields.text("language"),
+          .prompt = fields.text("prompt"),
+          .translate = fields.flag("translate"),
+          .timestamps = fields.flag("timestamps")};
+}
+
 triga_message Arguments::message(jobject message) {
   const Fields fields(*this, message, "a message");
   const auto calls = each(fields.list_as_array("toolCalls").get(), "toolCalls", &Arguments::tool_call);
+  const auto files = each(fields.list_as_array("media").get(), "media", &Arguments::media);
   return {.struct_size = sizeof(triga_message),
           .role = fields.text("role"),
           .content = fields.text("content"),
           .reasoning = fields.text("reasoning"),
           .tool_calls = calls.data(),
           .tool_call_count = calls.size(),
-          .tool_call_id = fields.text("toolCallId")};
+          .tool_call_id = fields.text("toolCallId"),
+          .media = files.data(),
+          .media_count = files.size()};
 }
 
 triga_tool Arguments::tool(jobject tool) {
@@ -240,6 +281,11 @@ triga_prompt Arguments::prompt(jobject prompt) {
   if (converted.kind == TRIGA_PROMPT_CHAT) {
     converted.conversation = &keep(conversation(fields.object("messages", "[Ltriga/Message;").get(),
                                                 fields.object("options", "Ltriga/ChatOptions;").get()));
+  }
+  if (converted.kind == TRIGA_PROMPT_TRANSCRIPTION) {
+    converted.transcription =
+        &keep(transcription(fields.object("audio", "Ltriga/Media;").get(),
+                            fields.object("transcription", "Ltriga/TranscriptionOptions;").get()));
   }
   return converted;
 }

@@ -37,9 +37,12 @@ class Arguments {
 
   triga_conversation conversation(jobject messages, jobject options);
   triga_message message(jobject message);
+  triga_media media(jobject media);
+  triga_transcription transcription(jobject audio, jobject options);
   triga_tool tool(jobject tool);
   triga_tool_call tool_call(jobject call);
   triga_logit_bias logit_bias(jobject bias);
+  triga_stage_device stage_device(jobject entry);
 
   Jvm jvm_;
   std::vector<std::shared_ptr<void>> kept_;

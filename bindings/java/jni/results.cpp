@@ -63,10 +63,15 @@ Value to_java(Jvm jvm, const triga_logprob& logprob) {
   return jvm.make("triga/Logprob", jint{logprob.token_id}, logprob.logprob);
 }
 
+Value to_java(Jvm jvm, const triga_segment& segment) {
+  return jvm.make("triga/Segment", segment.start, segment.end, jvm.string(segment.text));
+}
+
 Value to_java(Jvm jvm, const triga_profile& profile) {
   return jvm.make("triga/Profile", profile.ttft, profile.media_time, profile.prompt_time,
                   jvm.to_int(profile.prompt_tokens), jvm.to_int(profile.cached_tokens), profile.prefill_speed,
-                  profile.decode_time, jvm.to_int(profile.generated_tokens), profile.decoding_speed);
+                  profile.decode_time, jvm.to_int(profile.generated_tokens), profile.decoding_speed,
+                  profile.audio_duration);
 }
 
 Value to_java(Jvm jvm, const triga_output& output) {
@@ -83,7 +88,8 @@ Value to_java(Jvm jvm, const triga_output& output) {
       array_of(jvm, "triga/Logprob", output.logprobs, output.token_count * output.logprobs_per_token),
       jvm.to_int(output.logprobs_per_token), jvm.string(output.finish_reason), error_of(jvm, output),
       to_java(jvm, *output.profile), array_of(jvm, "java/lang/String", devices.data(), devices.size()),
-      jvm.array(shares), jvm.array(std::span(output.prompt_token_ids, output.prompt_token_count)));
+      jvm.array(shares), jvm.array(std::span(output.prompt_token_ids, output.prompt_token_count)),
+      array_of(jvm, "triga/Segment", output.segments, output.segment_count), jvm.string(output.language));
 }
 
 Value to_java(Jvm jvm, const triga_outputs& list) {

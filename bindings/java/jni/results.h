@@ -14,6 +14,7 @@ Value to_java(Jvm jvm, const triga_devices& list);
 Value to_java(Jvm jvm, const triga_model_info& info);
 Value to_java(Jvm jvm, const triga_tool_call& call);
 Value to_java(Jvm jvm, const triga_logprob& logprob);
+Value to_java(Jvm jvm, const triga_segment& segment);
 Value to_java(Jvm jvm, const triga_profile& profile);
 Value to_java(Jvm jvm, const triga_output& output);
 Value to_java(Jvm jvm, const triga_outputs& list);

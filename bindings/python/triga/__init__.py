@@ -12,7 +12,8 @@ from triga._native import library as _library
 from triga._waiting import Progress
 from triga.devices import Device, Fault, Verdict, list_devices, resolve_device, verify
 from triga.llm import LLM, ModelInfo
-from triga.outputs import CompletionOutput, Logprob, Profile, RequestOutput, ToolCall
+from triga.media import Media
+from triga.outputs import CompletionOutput, Logprob, Profile, RequestOutput, Segment, ToolCall
 from triga.prompts import TokensPrompt
 from triga.sampling_params import SamplingParams
 from triga.store import StoredModel, configure, list_models, pull, remove_model
@@ -38,11 +39,13 @@ __all__ = [
     "Error",
     "Fault",
     "Logprob",
+    "Media",
     "ModelInfo",
     "Profile",
     "Progress",
     "RequestOutput",
     "SamplingParams",
+    "Segment",
     "StoredModel",
     "Stream",
     "TokensPrompt",

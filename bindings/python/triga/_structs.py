@@ -5,6 +5,7 @@ from ctypes import (
     POINTER,
     Structure,
     c_bool,
+    c_char_p,
     c_double,
     c_float,
     c_int32,
@@ -17,6 +18,8 @@ from typing import Any
 from triga._native import String, Struct
 
 PROMPT_TEXT, PROMPT_TEXT_WITHOUT_BOS, PROMPT_TOKENS, PROMPT_CHAT, PROMPT_CHAT_JSON = range(5)
+PROMPT_TRANSCRIPTION = 5
+MEDIA_KINDS = {"image": 0, "audio": 1}
 
 
 def _sized(**fields: Any) -> list[tuple[str, Any]]:
@@ -83,6 +86,10 @@ class Devices(Struct):
     )
 
 
+class StageDevice(Structure):
+    _fields_ = [("stage", String), ("device", String)]
+
+
 class ModelOptions(Struct):
     _fields_ = _sized(
         device=String,
@@ -105,6 +112,9 @@ class ModelOptions(Struct):
         progress_context=c_void_p,
         batch_invariant=c_bool,
         skip_device_check=c_bool,
+        mmproj=String,
+        stage_devices=POINTER(StageDevice),
+        stage_device_count=c_size_t,
     )
 
 
@@ -125,9 +135,26 @@ class ToolCall(Struct):
     _fields_ = _sized(id=String, name=String, arguments=String, index=c_size_t)
 
 
+class Media(Struct):
+    _fields_ = _sized(kind=c_int32, path=String, data=c_char_p, size=c_size_t)
+
+
+class Transcription(Struct):
+    _fields_ = _sized(
+        audio=POINTER(Media), language=String, prompt=String, translate=c_bool, timestamps=c_bool
+    )
+
+
 class Prompt(Struct):
     _fields_ = _sized(
-        kind=c_int32, text=String, token_ids=POINTER(c_int32), token_count=c_size_t, conversation=c_void_p
+        kind=c_int32,
+        text=String,
+        token_ids=POINTER(c_int32),
+        token_count=c_size_t,
+        conversation=c_void_p,
+        transcription=POINTER(Transcription),
+        media=POINTER(Media),
+        media_count=c_size_t,
     )
 
 
@@ -171,6 +198,10 @@ class DeviceShare(Structure):
     _fields_ = [("id", String), ("share", c_double)]
 
 
+class Segment(Structure):
+    _fields_ = [("start", c_double), ("end", c_double), ("text", String)]
+
+
 class Profile(Struct):
     _fields_ = _sized(
         ttft=c_double,
@@ -182,6 +213,7 @@ class Profile(Struct):
         decode_time=c_double,
         generated_tokens=c_size_t,
         decoding_speed=c_double,
+        audio_duration=c_double,
     )
 
 
@@ -204,6 +236,9 @@ class Output(Struct):
         ran_on_count=c_size_t,
         prompt_token_ids=POINTER(c_int32),
         prompt_token_count=c_size_t,
+        segments=POINTER(Segment),
+        segment_count=c_size_t,
+        language=String,
     )
 
 

@@ -7,9 +7,19 @@ from triga import _structs
 from triga._native import Owner, String, array, copy_as, function, returned, string
 from triga._waiting import OnProgress, interruptibly
 from triga.devices import Device, _devices_in
+from triga.media import Media, Source
 from triga.options import ModelName, ModelOptions, _options_struct
 from triga.outputs import RequestOutput
-from triga.prompts import ChatOptions, Message, Prompt, _chats, _each, _plain
+from triga.prompts import (
+    ChatOptions,
+    Message,
+    Prompt,
+    TranscriptionOptions,
+    _chats,
+    _each,
+    _plain,
+    _transcriptions,
+)
 from triga.sampling_params import SamplingParams
 from triga.stream import Stream
 
@@ -83,6 +93,15 @@ class LLM(Owner):
         """Answers a conversation, or each of a list of them."""
         return _finish(self.stream_chat(messages, sampling_params, **options))
 
+    def transcribe(
+        self,
+        audio: Media | Source | Sequence[Media | Source],
+        sampling_params: SamplingParams | None = None,
+        **options: "Unpack[TranscriptionOptions]",
+    ) -> list[RequestOutput]:
+        """For a speech model: writes down a recording, or each of a list of them."""
+        return _finish(self.stream_transcribe(audio, sampling_params, **options))
+
     def stream(
         self, prompts: Prompt | Sequence[Prompt], sampling_params: SamplingParams | None = None
     ) -> Stream:
@@ -98,6 +117,15 @@ class LLM(Owner):
     ) -> Stream:
         chats = _chats(messages, options)
         return Stream(self._handle, chats, sampling_params, [None] * len(chats), self)
+
+    def stream_transcribe(
+        self,
+        audio: Media | Source | Sequence[Media | Source],
+        sampling_params: SamplingParams | None = None,
+        **options: "Unpack[TranscriptionOptions]",
+    ) -> Stream:
+        prompts = _transcriptions(audio, options)
+        return Stream(self._handle, prompts, sampling_params, [None] * len(prompts), self)
 
     def embed(self, prompts: Prompt | Sequence[Prompt]) -> list[list[float]]:
         """For an embedding model: a vector of length 1 for each prompt."""

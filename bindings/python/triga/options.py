@@ -1,7 +1,9 @@
 import os
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from triga import _structs
+from triga._native import array, string
 
 ModelName = str | os.PathLike[str]
 
@@ -26,10 +28,19 @@ class ModelOptions(TypedDict, total=False):
     block_size_tokens: int | None
     kv_num_blocks: int | None
     prefix_cache_blocks: int | None
+    mmproj: ModelName | None
+    stage_devices: Mapping[str, str] | None
 
 
 def _options_struct(device: str, options: ModelOptions, on_progress: Any) -> _structs.ModelOptions:
     if unknown := options.keys() - ModelOptions.__optional_keys__:
         known = ", ".join(["device_map", *ModelOptions.__annotations__])
         raise TypeError(f"a model takes no option {min(unknown)!r}. It takes {known}.")
-    return _structs.ModelOptions(device=device, on_progress=on_progress, **options)
+    stages = [
+        _structs.StageDevice(string(stage, "a stage"), string(name, "a stage's device"))
+        for stage, name in dict(options.get("stage_devices") or {}).items()
+    ]
+    fields = {**options, "stage_devices": array(_structs.StageDevice, stages, "stage_devices")}
+    return _structs.ModelOptions(
+        device=device, on_progress=on_progress, stage_device_count=len(stages), **fields
+    )

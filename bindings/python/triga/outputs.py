@@ -1,6 +1,6 @@
 """What comes back from a model. Times are seconds, and speeds are tokens a second."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from triga import _structs
@@ -24,6 +24,13 @@ class Logprob:
 
 
 @dataclass(frozen=True)
+class Segment:
+    start: float  # from the recording's start
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
 class Profile:
     ttft: float
     media_time: float
@@ -34,6 +41,7 @@ class Profile:
     decode_time: float
     generated_tokens: int
     decoding_speed: float
+    audio_duration: float = 0  # of a recording that is transcribed
 
 
 @dataclass(frozen=True)
@@ -48,11 +56,13 @@ class CompletionOutput:
     logprobs: list[dict[int, Logprob]] | None  # for each token, by token id
     finish_reason: str | None  # "stop", "length", "tool_calls", "abort" or "error"
     error: Error | None
+    segments: list[Segment] = field(default_factory=list)  # of a transcription with times
+    language: str | None = None  # of a transcription
 
 
 @dataclass(frozen=True)
 class RequestOutput:
-    prompt: str | None  # None for token ids and for a chat
+    prompt: str | None  # None unless it is plain text
     prompt_token_ids: list[int]
     outputs: list[CompletionOutput]  # one
     profile: Profile
@@ -79,6 +89,8 @@ def _completion_output(output: _structs.Output) -> CompletionOutput:
         logprobs=_logprobs(output) if output.logprobs_per_token else None,
         finish_reason=str(output.finish_reason) or None,
         error=Error(str(output.error_message), status_name(output.error)) if output.error else None,
+        segments=[copy_as(Segment, segment) for segment in output.segments[: output.segment_count]],
+        language=str(output.language) or None,
     )
 
 

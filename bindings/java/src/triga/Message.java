@@ -14,13 +14,17 @@ public final class Message {
   public final List<ToolCall> toolCalls;
   /** The call that a tool's message answers. */
   public final String toolCallId;
+  /** Before the text. */
+  public final List<Media> media;
 
-  private Message(String role, String content, String reasoning, List<ToolCall> toolCalls, String toolCallId) {
+  private Message(String role, String content, String reasoning, List<ToolCall> toolCalls, String toolCallId,
+      Media... media) {
     this.role = role;
     this.content = content;
     this.reasoning = reasoning;
     this.toolCalls = Lists.of(toolCalls.toArray(new ToolCall[0]));
     this.toolCallId = toolCallId;
+    this.media = Lists.of(media.clone());
   }
 
   public static Message of(String role, String content) {
@@ -45,5 +49,10 @@ public final class Message {
 
   public static Message tool(String toolCallId, String content) {
     return new Message("tool", content, "", Collections.emptyList(), toolCallId);
+  }
+
+  /** This message with these images or recordings, in place of any that it has. */
+  public Message withMedia(Media... media) {
+    return new Message(role, content, reasoning, toolCalls, toolCallId, media);
   }
 }

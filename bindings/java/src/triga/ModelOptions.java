@@ -1,5 +1,9 @@
 package triga;
 
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+
 /** How a model is loaded and scheduled. triga/options.h has more on each, and its default. */
 public final class ModelOptions {
   private String device = "";
@@ -20,11 +24,30 @@ public final class ModelOptions {
   private int blockSizeTokens;
   private int kvNumBlocks;
   private Integer prefixCacheBlocks;
+  private String mmproj = "";
+  private final List<StageDevice> stageDevices = new ArrayList<>();
   private ProgressListener onProgress = ProgressListener.NONE;
+
+  private static final class StageDevice {
+    final String stage;
+    final String device;
+
+    StageDevice(String stage, String device) {
+      this.stage = Objects.requireNonNull(stage, "stage");
+      this.device = device;
+    }
+  }
 
   /** "auto", "cpu", "gpu", "npu", "hybrid", or ids such as "HTP0,HTP1". */
   public ModelOptions device(String device) {
     this.device = device;
+    return this;
+  }
+
+  /** In place of {@link #device}, for the stage "text", "vision" or "audio". */
+  public ModelOptions stageDevice(String stage, String device) {
+    stageDevices.removeIf(earlier -> earlier.stage.equals(stage));
+    stageDevices.add(new StageDevice(stage, device));
     return this;
   }
 
@@ -72,6 +95,12 @@ public final class ModelOptions {
   /** In a folder. */
   public ModelOptions weightFile(String weightFile) {
     this.weightFile = weightFile;
+    return this;
+  }
+
+  /** The file with a GGUF model's encoder; by default the one beside it. "none" loads any model for text alone. */
+  public ModelOptions mmproj(String mmproj) {
+    this.mmproj = mmproj;
     return this;
   }
 

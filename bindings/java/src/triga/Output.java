@@ -28,10 +28,14 @@ public final class Output {
   public final Map<String, Double> ranOn;
   /** Empty in a step. */
   public final int[] promptTokenIds;
+  /** Of a transcription with times. A step has those that it completed. */
+  public final List<Segment> segments;
+  /** Of a transcription. It may be empty in a step. */
+  public final String language;
 
   Output(int promptIndex, String text, String reasoning, ToolCall[] toolCalls, int[] tokenIds, Logprob[] logprobs,
       int logprobsPerToken, String finishReason, TrigaException error, Profile profile, String[] deviceIds,
-      double[] deviceShares, int[] promptTokenIds) {
+      double[] deviceShares, int[] promptTokenIds, Segment[] segments, String language) {
     List<List<Logprob>> rows = new ArrayList<>();
     for (int start = 0; start < logprobs.length; start += logprobsPerToken) {
       rows.add(Lists.of(logprobs).subList(start, start + logprobsPerToken));
@@ -50,6 +54,8 @@ public final class Output {
     this.profile = profile;
     this.ranOn = Collections.unmodifiableMap(shares);
     this.promptTokenIds = promptTokenIds;
+    this.segments = Lists.of(segments);
+    this.language = language;
   }
 
   /** The answer as the assistant's turn of a conversation. */

@@ -18,9 +18,11 @@ public final class Profile {
   public final int generatedTokens;
   /** Of the tokens after the first. */
   public final double decodingSpeed;
+  /** Of a recording that is transcribed. */
+  public final double audioDuration;
 
   Profile(double ttft, double mediaTime, double promptTime, int promptTokens, int cachedTokens,
-      double prefillSpeed, double decodeTime, int generatedTokens, double decodingSpeed) {
+      double prefillSpeed, double decodeTime, int generatedTokens, double decodingSpeed, double audioDuration) {
     this.ttft = ttft;
     this.mediaTime = mediaTime;
     this.promptTime = promptTime;
@@ -30,5 +32,6 @@ public final class Profile {
     this.decodeTime = decodeTime;
     this.generatedTokens = generatedTokens;
     this.decodingSpeed = decodingSpeed;
+    this.audioDuration = audioDuration;
   }
 }

@@ -5,7 +5,7 @@ import java.util.List;
 /** What a model is asked to continue. */
 public final class Prompt {
   // Each one's ordinal is its number in triga.h.
-  private enum Kind { TEXT, TEXT_WITHOUT_BOS, TOKENS, CHAT, CHAT_JSON }
+  private enum Kind { TEXT, TEXT_WITHOUT_BOS, TOKENS, CHAT, CHAT_JSON, TRANSCRIPTION }
 
   private static final int[] NO_IDS = {};
 
@@ -14,13 +14,22 @@ public final class Prompt {
   private final int[] tokenIds;
   private final Message[] messages; // these two are null unless it is a CHAT
   private final ChatOptions options;
+  private final Media audio; // and these unless it is a TRANSCRIPTION
+  private final TranscriptionOptions transcription;
 
   private Prompt(Kind kind, String text, int[] tokenIds, Message[] messages, ChatOptions options) {
+    this(kind, text, tokenIds, messages, options, null, null);
+  }
+
+  private Prompt(Kind kind, String text, int[] tokenIds, Message[] messages, ChatOptions options, Media audio,
+      TranscriptionOptions transcription) {
     this.kind = kind.ordinal();
     this.text = text;
     this.tokenIds = tokenIds;
     this.messages = messages;
     this.options = options;
+    this.audio = audio;
+    this.transcription = transcription;
   }
 
   /** With no chat template. BOS is added if the tokenizer calls for it. */
@@ -48,5 +57,14 @@ public final class Prompt {
   /** An OpenAI chat request, of which the messages, the tools and the response format are read. */
   public static Prompt chatJson(String request) {
     return new Prompt(Kind.CHAT_JSON, request, NO_IDS, null, null);
+  }
+
+  /** For a speech model. */
+  public static Prompt transcription(Media audio, TranscriptionOptions options) {
+    return new Prompt(Kind.TRANSCRIPTION, "", NO_IDS, null, null, audio, options);
+  }
+
+  public static Prompt transcription(Media audio) {
+    return transcription(audio, new TranscriptionOptions());
   }
 }
