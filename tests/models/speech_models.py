@@ -91,7 +91,7 @@ def feature_config(seconds, bands):
 
 
 def write_whisper(folder, seconds=2, multilingual=True, seed=0, ends=True):
-    """A Whisper whose window is `seconds` long. It writes a few letters for each, or with `ends` off never stops."""
+    """A Whisper whose window is `seconds` long. It writes a few letters, unless it never `ends`."""
     rows, hidden, positions = seconds * ROWS_A_SECOND, ENCODER["d_model"], 64
     controls = ["translate", "transcribe", "startoflm", "startofprev", "nospeech", "notimestamps"]
     special = ["endoftext", "startoftranscript", *LANGUAGES, *controls]
