@@ -1,5 +1,6 @@
 #include "engine/generate.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -47,6 +48,8 @@ void record(const CompletionDelta& delta, RequestOutput& request) {
       answer.tool_calls.push_back({std::string(piece.id), std::string(piece.name)});
     answer.tool_calls.at(piece.index).arguments += piece.arguments;
   }
+  answer.segments.insert(answer.segments.end(), delta.segments.begin(), delta.segments.end());
+  if (!delta.language.empty()) answer.language = delta.language;
   if (delta.token_id) answer.token_ids.push_back(*delta.token_id);
   if (!delta.logprobs.empty()) answer.logprobs.emplace_back(delta.logprobs.begin(), delta.logprobs.end());
   if (delta.finish_reason) answer.finish_reason = *delta.finish_reason;
@@ -69,7 +72,6 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
     const std::span<const TokenId> ids = engine.prompt_token_ids(id);
     generation.outputs.push_back(
         {{ids.begin(), ids.end()}, {{.finish_reason = FinishReason::kAbort}}, {}, engine.ran_on()});
-    total.prompt_tokens += ids.size();
     return id;
   });
 
@@ -78,6 +80,7 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
     const std::span<const CompletionDelta> deltas = engine.step();
     const double now = watch.seconds();
     const StepProfile& step = engine.last_step_profile();
+    total.media_time += step.media_time;
     if (step.prefill_tokens != 0) total.prompt_time += step.schedule_time + step.model_time;
     for (CompletionDelta delta : deltas) {
       if (delta.token_id) {
@@ -92,6 +95,10 @@ Generation generate_all(LLMEngine& engine, std::span<const Prompt> prompts, cons
       record(delta, generation.outputs[delta.request_id]);
       if (!on_delta(delta)) engine.abort_request(id);
     }
+  }
+  for (const RequestOutput& output : generation.outputs) {
+    total.prompt_tokens += std::max(output.profile.prompt_tokens, output.prompt_token_ids.size());
+    total.audio_duration += output.profile.audio_duration;
   }
   set_speeds(total, first_tokens);
   if (prompts.size() == 1) total = generation.outputs[0].profile;

@@ -9,7 +9,7 @@
 #include "engine/options.h"
 #include "engine/sampling_rules.h"
 #include "engine/stop_strings.h"
-#include "engine/transcription.h"
+#include "engine/transcription_plan.h"
 
 namespace triga {
 namespace {

@@ -12,7 +12,7 @@ namespace {
 constexpr std::array kFamilies = {
     &family::kLlama,      &family::kMistral, &family::kSmolLm3, &family::kGranite,  &family::kPhi3,
     &family::kGemma3,     &family::kQwen2,   &family::kQwen3,   &family::kQwen3Moe, &family::kQwen3Vl,
-    &family::kQwen3VlMoe, &family::kQwen35,  &family::kLfm2,
+    &family::kQwen3VlMoe, &family::kQwen35,  &family::kLfm2,    &family::kWhisper,
 };
 
 const Family& find_family(std::string_view file, std::initializer_list<std::string_view Family::*> keys,

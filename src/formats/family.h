@@ -83,6 +83,7 @@ extern const Family kQwen3Vl;
 extern const Family kQwen3VlMoe;
 extern const Family kQwen35;
 extern const Family kLfm2;
+extern const Family kWhisper;
 
 }  // namespace family
 

@@ -20,7 +20,7 @@ constexpr std::array kArchitectures = {
     Architecture{"qwen2", build_qwen2},         Architecture{"qwen3", build_qwen3},
     Architecture{"qwen3_moe", build_qwen3_moe}, Architecture{"qwen3_5_text", build_qwen3_5},
     Architecture{"qwen3_vl_text", build_qwen3}, Architecture{"qwen3_vl_moe_text", build_qwen3_moe},
-    Architecture{"lfm2", build_lfm2},
+    Architecture{"lfm2", build_lfm2},           Architecture{"whisper", build_whisper},
 };
 
 }  // namespace

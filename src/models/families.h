@@ -26,5 +26,6 @@ Graph build_qwen3(WeightSource& source);
 Graph build_qwen3_moe(WeightSource& source);
 Graph build_qwen3_5(WeightSource& source);
 Graph build_lfm2(WeightSource& source);
+Graph build_whisper(WeightSource& source);
 
 }  // namespace triga

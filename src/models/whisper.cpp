@@ -17,7 +17,8 @@ Value whisper_attention(Builder& g, Value x, const Weights& layer, const ModelCo
   const std::string name = attention.reads_memory ? "encoder_attn" : "self_attn";
   const Weights w = layer[name];
   const size_t hidden = config.hidden_size;
-  const Value normed = g.layer_norm("norm", x, layer[name + "_layer_norm"].layer_norm(hidden, config.norm_epsilon));
+  const Value normed =
+      g.layer_norm("norm", x, layer[name + "_layer_norm"].layer_norm(hidden, config.norm_epsilon));
   const Value q = g.linear("q_proj", normed, w["q_proj"].linear(hidden, hidden, Bias::kRequired));
   Value k = q;  // with a memory, no row sees these
   Value v = q;

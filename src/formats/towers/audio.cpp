@@ -47,14 +47,17 @@ AudioConfig read_audio(const std::filesystem::path& folder, const JsonSection& c
                static_cast<int64_t>(audio.hidden_size / audio.heads), kMaxHeadDim);
 
   const JsonSection features = open_feature_config(folder);
-  if (const auto type = features.string("feature_extractor_type"); type && type != "WhisperFeatureExtractor") {
+  if (const auto type = features.string("feature_extractor_type");
+      type && type != "WhisperFeatureExtractor") {
     fail(ErrorKind::kUnsupported, "{}: feature_extractor_type is {}; Triga has only WhisperFeatureExtractor",
          features.file(), quote(*type));
   }
   audio.sample_rate = features.size("sampling_rate", kMaxModelSampleRate).value_or(16000);
   audio.frame_samples = features.size("n_fft", kMaxFrameSamples).value_or(400);
+  checked_number(features.file(), "n_fft", static_cast<double>(audio.frame_samples), {2, kMaxFrameSamples});
   audio.hop_samples = features.size("hop_length", audio.frame_samples).value_or(160);
-  if (const size_t bands = features.size("feature_size", kMaxMelBands).value_or(80); bands != audio.mel_bands) {
+  if (const size_t bands = features.size("feature_size", kMaxMelBands).value_or(80);
+      bands != audio.mel_bands) {
     fail(ErrorKind::kInvalidFile, "{}: feature_size is {}, but num_mel_bins in config.json is {}",
          features.file(), bands, audio.mel_bands);
   }
@@ -78,7 +81,8 @@ std::vector<TokenId> read_suppressed(const JsonSection& config, std::string_view
 
 SpeechConfig read_speech(const JsonSection& config, size_t vocab_size) {
   SpeechConfig speech{
-      .is_multilingual = config.boolean("is_multilingual").value_or(vocab_size >= kSmallestMultilingualVocabulary),
+      .is_multilingual =
+          config.boolean("is_multilingual").value_or(vocab_size >= kSmallestMultilingualVocabulary),
       .suppressed = read_suppressed(config, "suppress_tokens", vocab_size),
       .suppressed_at_first = read_suppressed(config, "begin_suppress_tokens", vocab_size)};
   if (const auto latest = config.integer("max_initial_timestamp_index")) {
@@ -91,19 +95,21 @@ SpeechConfig read_speech(const JsonSection& config, size_t vocab_size) {
 
 void read_whisper(const std::filesystem::path& folder, const JsonSection& config, ModelConfig& text,
                   Tower& tower) {
-  AudioConfig audio = read_audio(
-      folder, config, {.mel_bands = 80, .hidden_size = 384, .heads = 6, .intermediate_size = 1536, .layers = 4});
+  AudioConfig audio =
+      read_audio(folder, config,
+                 {.mel_bands = 80, .hidden_size = 384, .heads = 6, .intermediate_size = 1536, .layers = 4});
   checked_size(config.file(), "decoder_layers", static_cast<int64_t>(text.layers.size()), kMaxSpeechLayers);
   const auto generation = folder / "generation_config.json";
-  audio.speech = read_speech(is_present(generation) ? JsonSection::open(generation) : config, text.vocab_size);
+  audio.speech =
+      read_speech(is_present(generation) ? JsonSection::open(generation) : config, text.vocab_size);
   tower.config = std::move(audio);
 }
 
 void read_qwen2_audio(const std::filesystem::path& folder, const JsonSection& config, ModelConfig& text,
                       Tower& tower) {
-  const AudioConfig audio =
-      read_audio(folder, config.section("audio_config"),
-                 {.mel_bands = 128, .hidden_size = 1280, .heads = 20, .intermediate_size = 5120, .layers = 32});
+  const AudioConfig audio = read_audio(
+      folder, config.section("audio_config"),
+      {.mel_bands = 128, .hidden_size = 1280, .heads = 20, .intermediate_size = 5120, .layers = 32});
   if (audio.rows < 2)
     fail(ErrorKind::kInvalidFile, "{}: max_source_positions must be at least 2", config.file());
   tower.config = audio;

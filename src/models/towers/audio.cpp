@@ -1,10 +1,12 @@
 // The towers of Whisper and of Qwen2-Audio: one encoder, with two endings.
+#include "media/audio.h"
+
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
-#include "media/audio.h"
 #include "models/towers/audio_encoder.h"
 
 namespace triga {
@@ -33,10 +35,10 @@ PreparedMedia prepare_recording(const MediaFile& file, const AudioConfig& config
   samples.resize(reader.read(samples));
   if (samples.size() > config.window_samples()) {
     fail(ErrorKind::kLimitExceeded,
-         "{} lasts {:.2f} seconds, and this model hears at most {} in one recording. Give it in parts.", file.name,
-         config.seconds(reader.samples()), config.seconds(config.window_samples()));
+         "{} lasts {:.2f} seconds, and this model hears at most {} in one recording. Give it in parts.",
+         file.name, config.seconds(reader.samples()), config.seconds(config.window_samples()));
   }
-  const size_t rows = (samples.size() + config.row_samples() - 1) / config.row_samples();
+  const size_t rows = ceil_div(samples.size(), config.row_samples());
   if (rows < kAudioRowsPerToken) {
     fail(ErrorKind::kInvalidArgument, "{} lasts {:.3f} seconds, and this model needs more than {}", file.name,
          config.seconds(samples.size()), config.seconds(config.row_samples()));

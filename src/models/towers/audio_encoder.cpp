@@ -16,8 +16,8 @@ namespace {
 constexpr size_t kAudioTaps = 3;
 
 // Its columns go tap by tap. A file has them channel by channel.
-op::Linear convolution_as_linear(WeightSource& source, const std::string& name, size_t outputs, size_t channels,
-                                 DType dtype) {
+op::Linear convolution_as_linear(WeightSource& source, const std::string& name, size_t outputs,
+                                 size_t channels, DType dtype) {
   const std::vector<float> stored = source.values(name + ".weight", {outputs, channels, kAudioTaps});
   std::vector<float> by_tap(stored.size());
   for (size_t i = 0; i < stored.size(); ++i) {
@@ -57,7 +57,8 @@ Value encode_audio(Builder& g, WeightSource& source, const AudioConfig& config) 
 
   // Like the positions, the convolutions are small, and are never quantised.
   const Weight places = source.precise_matrix("encoder.embed_positions.weight", config.rows, hidden);
-  const op::Linear first = convolution_as_linear(source, "encoder.conv1", hidden, config.mel_bands, places.dtype);
+  const op::Linear first =
+      convolution_as_linear(source, "encoder.conv1", hidden, config.mel_bands, places.dtype);
   for (size_t tap = 0; tap < kAudioTaps; ++tap) {
     const auto scope = g.scope("conv1." + std::to_string(tap));
     taps[tap] = g.gelu("act", g.linear("proj", taps[tap], first));
@@ -68,7 +69,8 @@ Value encode_audio(Builder& g, WeightSource& source, const AudioConfig& config) 
   x = g.gelu("conv2.act", x);
   x = g.add("add_positions", x, g.embed("positions", {places}));
 
-  const EncoderShape shape{hidden, config.heads, config.intermediate_size, kAudioNormEpsilon, config.activation};
+  const EncoderShape shape{hidden, config.heads, config.intermediate_size, kAudioNormEpsilon,
+                           config.activation};
   for (size_t i = 0; i < config.layers; ++i) {
     const std::string name = "layers." + std::to_string(i);
     const auto scope = g.scope(name);
@@ -78,7 +80,8 @@ Value encode_audio(Builder& g, WeightSource& source, const AudioConfig& config) 
 }
 
 AudioFramer::AudioFramer(const AudioConfig& config)
-    : config_(config), log_mel_({config.sample_rate, config.frame_samples, config.hop_samples, config.mel_bands}) {}
+    : config_(config),
+      log_mel_({config.sample_rate, config.frame_samples, config.hop_samples, config.mel_bands}) {}
 
 MediaPiece AudioFramer::piece(std::span<const float> samples, size_t rows) const {
   // A frame further on is silent, so it does not move the floor, and no row reads it.
@@ -88,9 +91,8 @@ MediaPiece AudioFramer::piece(std::span<const float> samples, size_t rows) const
   log_mel_.compute(samples, *features);
   return {.rows = rows,
           .tokens = rows,
-          .fill = [features, bands = config_.mel_bands, hidden = config_.hidden_size](const EncoderInput& input) {
-            cut_frames(*features, bands, hidden, input);
-          }};
+          .fill = [features, bands = config_.mel_bands, hidden = config_.hidden_size](
+                      const EncoderInput& input) { cut_frames(*features, bands, hidden, input); }};
 }
 
 }  // namespace triga
