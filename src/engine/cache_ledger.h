@@ -21,7 +21,7 @@ struct Holding {
   uint32_t slot = TiedPool::kNone;      // its own; none from a snapshot until the next step
   uint32_t snapshot = TiedPool::kNone;  // the latest
   size_t snapshot_at = 0;               // in blocks
-  std::array<size_t, 3> marks{};        // in blocks, ascending; 0 is none
+  std::array<size_t, 4> marks{};        // in blocks, ascending; 0 is none
   bool is_private = false;              // it may reuse blocks, and adds none to the index
 
   bool has_mark(size_t first, size_t last) const {

@@ -149,7 +149,8 @@ bool StepScheduler::should_wait(std::span<const TokenId> tokens, size_t resumed,
 }
 
 // Later prompts are likely to leave this one after its first message, which may be a system prompt; where it
-// left the earlier ones; and after its last message, as a template may rewrite all that follows.
+// left the earlier ones; after its last media, for another question; and after its last message, as a
+// template may rewrite all that follows.
 void StepScheduler::choose_marks(Sequence& sequence, size_t matched) const {
   const size_t block_tokens = sizes_.block_size_tokens;
   const auto body = std::span(sequence.tokens).first(sequence.prompt_size - 1);  // the last is never reused
@@ -165,9 +166,12 @@ void StepScheduler::choose_marks(Sequence& sequence, size_t matched) const {
   const size_t first = first_end / block_tokens;
   const bool generates = sequence.max_size > sequence.prompt_size;
   auto& marks = sequence.holding.marks;
-  marks = {std::min(first, matched), std::max(first, matched), generates ? last : 0};
+  const size_t media_end = body.rend() - std::find_if(body.rbegin(), body.rend(), is_media);
+  marks = {first, matched, media_end / block_tokens, generates ? last : 0};
+  const auto shared = std::span(marks).first(3);
+  std::ranges::sort(shared);
   size_t previous = sequence.holding.table.indexed;
-  for (size_t& mark : std::span(marks).first(2)) {
+  for (size_t& mark : shared) {
     if (mark >= previous + kLeastSharedBlocks && mark <= last) {
       previous = mark;
     } else {
