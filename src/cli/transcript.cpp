@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "server/reply_format.h"
 #include "server/subtitles.h"
 
 namespace triga::cli {
@@ -47,10 +48,7 @@ AnswerSource with_times(AnswerSource source) {
 
 Json transcript_json(const RequestOutput& output) {
   const CompletionOutput& answer = output.outputs[0];
-  Json segments = Json::array();
-  for (const TranscriptSegment& segment : answer.segments)
-    segments.push_back({{"start", segment.start}, {"end", segment.end}, {"text", segment.text}});
-  return {{"segments", std::move(segments)},
+  return {{"segments", server::segments_json(answer.segments)},
           {"language", answer.language},
           {"duration", output.profile.audio_duration}};
 }

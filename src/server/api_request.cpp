@@ -11,6 +11,7 @@
 #include "server/api_error.h"
 #include "server/limits.h"
 #include "server/request_fields.h"
+#include "server/speech_form.h"
 
 namespace triga::server {
 namespace {
@@ -215,10 +216,55 @@ void read_embedding_extras(const Fields& fields, ReplyOptions& reply) {
   reply.base64 = format == "base64";
 }
 
+TranscriptStyle read_transcript_style(const Fields& fields) {
+  const std::string format = fields.string("response_format").value_or("json");
+  if (format == "json") return TranscriptStyle::kJson;
+  if (format == "text") return TranscriptStyle::kText;
+  if (format == "verbose_json") return TranscriptStyle::kVerboseJson;
+  if (format == "srt") return TranscriptStyle::kSrt;
+  if (format == "vtt") return TranscriptStyle::kVtt;
+  refuse_field("response_format", "json, text, verbose_json, srt or vtt", format);
+}
+
+void check_granularities(const Fields& fields, bool has_times) {
+  constexpr const char* kName = "timestamp_granularities";
+  const Json* given = fields.find(kName);
+  if (given == nullptr) return;
+  for (const Json& unit : given->is_array() ? *given : Json::array({*given})) {
+    if (unit == "word") refuse_unsupported(kName, " by word, rather than by segment,");
+    if (unit != "segment") refuse_field(kName, "segment", unit);
+  }
+  if (has_times) return;
+  throw ApiError(400, "invalid_value", fmt::format("{} needs the response_format verbose_json", kName),
+                 kName);
+}
+
+void read_speech(const Fields& fields, MediaFile audio, ApiRequest& request) {
+  refuse_any(fields, {"include", "keywords", "languages", "known_speaker_names", "known_speaker_references"});
+  if (const Json* chunking = fields.find("chunking_strategy"); chunking != nullptr && *chunking != "auto")
+    refuse_unsupported("chunking_strategy", " other than auto");
+  request.params = read_sampling(fields);
+  request.params.temperature = request.params.temperature.value_or(0);
+
+  ReplyOptions& reply = request.reply;
+  reply.transcript = read_transcript_style(fields);
+  const bool has_times =
+      reply.transcript != TranscriptStyle::kJson && reply.transcript != TranscriptStyle::kText;
+  check_granularities(fields, has_times);
+  reply.stream = fields.boolean("stream").value_or(false);
+  if (reply.stream && has_times) refuse_unsupported("stream", " with a response_format that has times");
+  request.prompts = {Speech{std::move(audio),
+                            {.language = fields.string("language").value_or(""),
+                             .translate = request.task == Task::kTranslation,
+                             .timestamps = has_times,
+                             .prompt = fields.string("prompt").value_or("")}}};
+}
+
 }  // namespace
 
-ApiRequest read_request(Task task, std::string_view body) {
-  const std::shared_ptr<const Json> json = parse_body(body);
+ApiRequest read_request(Task task, std::string_view body, std::string_view content_type) {
+  SpeechForm form = is_speech(task) ? read_speech_form(content_type, body) : SpeechForm{};
+  const std::shared_ptr<const Json> json = is_speech(task) ? form.fields : parse_body(body);
   const Fields fields(*json);
   ApiRequest request{.task = task, .model = fields.string("model"), .power_mode = read_power_mode(fields)};
   switch (task) {
@@ -245,6 +291,8 @@ ApiRequest read_request(Task task, std::string_view body) {
       request.reply.token_strings = fields.boolean("return_token_strs").value_or(false);
       break;
     case Task::kDetokenize: request.prompts = {as_token_ids(fields.required("tokens"), "tokens")}; break;
+    case Task::kTranscription:
+    case Task::kTranslation: read_speech(fields, std::move(form.audio), request); break;
   }
   return request;
 }

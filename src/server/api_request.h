@@ -14,7 +14,21 @@
 namespace triga::server {
 
 // What can be asked of a model.
-enum class Task { kChat, kCompletion, kEmbedding, kRenderChat, kRenderCompletion, kTokenize, kDetokenize };
+enum class Task {
+  kChat,
+  kCompletion,
+  kEmbedding,
+  kRenderChat,
+  kRenderCompletion,
+  kTokenize,
+  kDetokenize,
+  kTranscription,
+  kTranslation
+};
+
+constexpr bool is_speech(Task task) { return task == Task::kTranscription || task == Task::kTranslation; }
+
+enum class TranscriptStyle { kJson, kText, kVerboseJson, kSrt, kVtt };
 
 // What decides the form of a reply.
 struct ReplyOptions {
@@ -25,6 +39,7 @@ struct ReplyOptions {
   bool base64 = false;
   std::optional<size_t> dimensions;
   bool token_strings = false;
+  TranscriptStyle transcript = TranscriptStyle::kJson;
 };
 
 struct ApiRequest {
@@ -37,7 +52,8 @@ struct ApiRequest {
 };
 
 // Throws ApiError. A field that we do not know is ignored, as clients and routers add their own. One that we
-// know would change the answer, and do not honour, is refused by name.
-ApiRequest read_request(Task task, std::string_view body);
+// know would change the answer, and do not honour, is refused by name. The body is JSON, whatever
+// `content_type` says, but for speech a form.
+ApiRequest read_request(Task task, std::string_view body, std::string_view content_type = {});
 
 }  // namespace triga::server

@@ -18,6 +18,8 @@ struct Choice {
   std::map<size_t, ToolCall> tool_calls;            // by index; one that began earlier has no id and no name
   std::vector<std::vector<TokenLogprob>> logprobs;  // for each token: its own, then the likeliest
   std::vector<float> embedding;
+  std::vector<TranscriptSegment> segments;
+  std::string language;
   std::optional<FinishReason> finish_reason;
   GenerationProfile profile;
   RanOn ran_on;  // of the whole sequence, once it has finished
@@ -33,6 +35,8 @@ struct Choice {
     }
     if (!delta.logprobs.empty()) logprobs.emplace_back(delta.logprobs.begin(), delta.logprobs.end());
     embedding.insert(embedding.end(), delta.embedding.begin(), delta.embedding.end());
+    segments.insert(segments.end(), delta.segments.begin(), delta.segments.end());
+    if (!delta.language.empty()) language = delta.language;
     finish_reason = delta.finish_reason;
     profile = delta.profile;
     if (finish_reason && delta.ran_on != nullptr) ran_on = *delta.ran_on;

@@ -1,5 +1,6 @@
 #include "server/generation.h"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "engine/model.h"
 #include "server/limits.h"
 #include "server/reply_format.h"
+#include "server/transcript_format.h"
 
 namespace triga::server {
 namespace {
@@ -25,6 +27,7 @@ class Generation : public std::enable_shared_from_this<Generation> {
         writer_(writer),
         metrics_(metrics),
         format_(job_->request, job_->request.model.value_or(job_->model), engine_.planner().tokenizer()),
+        transcript_(job_->request),
         choices_(plans_.size() * options_.choices),
         unfinished_(choices_.size()) {
     for (size_t i = 0; options_.echo && i < plans_.size(); ++i) {
@@ -116,7 +119,17 @@ class Generation : public std::enable_shared_from_this<Generation> {
     options_.stream ? job_->exchange->post(std::move(task)) : writer_.post(std::move(task));
   }
 
+  void write_transcript(const Choice& piece) {
+    std::optional<std::string> event = transcript_.add(piece);
+    if (options_.stream && event) job_->exchange->send_event(std::move(*event));
+    if (!piece.finish_reason) return;
+    if (!options_.stream) return job_->respond(transcript_.whole());
+    job_->exchange->send_event(transcript_.done_event());
+    job_->respond({.body = "[DONE]"});
+  }
+
   void write(Choice piece) {
+    if (is_speech(job_->request.task)) return write_transcript(piece);
     if (options_.stream) job_->exchange->send_event(format_.chunk(piece));
     if (!piece.finish_reason) return;
     choices_[piece.index] = std::move(piece);
@@ -142,6 +155,7 @@ class Generation : public std::enable_shared_from_this<Generation> {
 
   // Once sequences run, the writing thread alone uses these.
   ReplyFormat format_;
+  TranscriptFormat transcript_;  // in its place, for speech
   std::vector<Choice> choices_;  // each one's last piece
   size_t unfinished_;
 };
@@ -153,6 +167,19 @@ void check_dimensions(const Job& job) {
                    fmt::format("dimensions is {}, and the model's embeddings have {}", *wanted, size),
                    "dimensions");
   }
+}
+
+// A request that is alone may have any number, which its context bounds.
+void count_media(Job& job, const std::vector<PlannedRequest>& plans) {
+  size_t rows = 0;
+  for (const PlannedRequest& plan : plans) {
+    for (const PromptPiece& part : plan.pieces) rows += part.piece.rows;
+  }
+  if (job.media_rows.take(std::min(rows, kMaxHeldMediaRows))) return;
+  throw ApiError(
+      429, "server_busy",
+      fmt::format("the requests in progress hold the limit of {} patches of images and frames of audio",
+                  kMaxHeldMediaRows));
 }
 
 // Stops short if the client leaves.
@@ -177,6 +204,7 @@ void start_generation(const std::shared_ptr<Job>& job, WorkerPool& writer, Metri
   std::vector<PlannedRequest> plans = plan_prompts(*job);
   if (plans.size() != job->request.prompts.size()) return;
   check_dimensions(*job);
+  count_media(*job, plans);
   std::make_shared<Generation>(job, std::move(plans), writer, metrics)->start();
   job->request.prompts.clear();  // a chat's JSON takes many times the memory of its text
 }

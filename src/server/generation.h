@@ -9,7 +9,7 @@
 
 namespace triga::server {
 
-// For a chat, a completion or an embedding. Plans on the calling thread; if any prompt is refused it throws,
+// For a task that runs the model. Plans on the calling thread; if any prompt is refused it throws,
 // and none runs. A stream is then written on the I/O thread, and a whole reply, which may be large, by
 // `writer`, a pool of one thread.
 void start_generation(const std::shared_ptr<Job>& job, WorkerPool& writer, Metrics& metrics);

@@ -16,13 +16,17 @@ namespace triga::server {
 // A request that was let in, and what it holds while it is in progress. Each stage fills in more, and hands
 // it on.
 struct Job {
-  Job(std::shared_ptr<HttpExchange> client, Quota& all_requests, Quota& all_sequences)
-      : exchange(std::move(client)), place(all_requests), sequences(all_sequences) {}
+  Job(std::shared_ptr<HttpExchange> client, Quota& all_requests, Quota& all_sequences, Quota& all_media_rows)
+      : exchange(std::move(client)),
+        place(all_requests),
+        sequences(all_sequences),
+        media_rows(all_media_rows) {}
 
   // The place is given up first, so that a client's next request never finds it taken.
   void respond(HttpResponse response) {
     place.give_back();
     sequences.give_back();
+    media_rows.give_back();
     exchange->respond(std::move(response));
   }
 
@@ -41,6 +45,7 @@ struct Job {
   const std::shared_ptr<HttpExchange> exchange;
   Quota::Share place;
   Quota::Share sequences;
+  Quota::Share media_rows;
   ApiRequest request;
   std::string model;  // its own name, of which the request's may be an alias
   EngineLease engine;

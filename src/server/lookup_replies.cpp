@@ -10,8 +10,12 @@
 namespace triga::server {
 namespace {
 
-Json model_json(const ModelSource& model) {
-  return {{"id", model.name}, {"object", "model"}, {"created", model.created}, {"owned_by", "triga"}};
+Json model_json(const ModelSource& model, const ModelInputs& inputs) {
+  return {{"id", model.name},
+          {"object", "model"},
+          {"created", model.created},
+          {"owned_by", "triga"},
+          {"inputs", inputs.of(model)}};
 }
 
 Json tokenize_json(const ApiRequest& request, const EngineThread& engine) {
@@ -34,11 +38,13 @@ Json detokenize_json(const std::vector<TokenId>& ids, const EngineThread& engine
 
 }  // namespace
 
-std::string model_reply(const ModelSource& model) { return dump_json(model_json(model)); }
+std::string model_reply(const ModelSource& model, const ModelInputs& inputs) {
+  return dump_json(model_json(model, inputs));
+}
 
-std::string model_list_reply(std::span<const ModelSource> models) {
+std::string model_list_reply(std::span<const ModelSource> models, const ModelInputs& inputs) {
   Json data = Json::array();
-  for (const ModelSource& model : models) data.push_back(model_json(model));
+  for (const ModelSource& model : models) data.push_back(model_json(model, inputs));
   return dump_json({{"object", "list"}, {"data", std::move(data)}});
 }
 

@@ -4,13 +4,17 @@
 #include <cstddef>
 
 #include "engine/cache_plan.h"
+#include "formats/checkpoint.h"
 #include "triga/engine_args.h"
 
 namespace triga::server {
 
+Checkpoint read_headers(const LLMOptions& options);
+
 struct MemoryShare {
   CachePlan cache;
-  size_t bytes = 0;  // weights, workspace, and the whole of that cache
+  size_t bytes = 0;              // weights, workspaces, and the whole of that cache
+  size_t encoder_workspace = 0;  // among those, and not among what an engine reports
 };
 
 // The KV cache is what all of max_num_seqs contexts need, within `kv_limit` bytes and within `room` for the

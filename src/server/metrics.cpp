@@ -84,6 +84,9 @@ void add_counts(Exposition& out, const std::map<std::string, Metrics::ModelCount
   family("cached_tokens_total", "counter", "Prompt tokens that the prefix cache had.",
          &Counts::cached_tokens);
   family("generated_tokens_total", "counter", "Tokens generated.", &Counts::generated_tokens);
+  family("media_seconds_total", "counter", "Time in the encoder of images or audio.", &Counts::media_time);
+  family("transcribed_seconds_total", "counter", "Length of the recordings transcribed.",
+         &Counts::audio_duration);
   family("time_to_first_token_seconds", "histogram", "From planning to the first token.",
          &Counts::time_to_first_token);
   family("tokens_per_second", "histogram", "Each sequence's decoding speed.", &Counts::decoding_speed);
@@ -117,6 +120,8 @@ void Metrics::count_delta(const std::string& model, const CompletionDelta& delta
   if (delta.token_id) ++counts.generated_tokens;
   if (!delta.finish_reason) return;
   ++counts.finished[*delta.finish_reason];
+  counts.media_time += profile.media_time;
+  counts.audio_duration += profile.audio_duration;
   if (profile.generated_tokens > 1) counts.decoding_speed.add(profile.decoding_speed);
 }
 

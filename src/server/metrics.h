@@ -48,6 +48,8 @@ class Metrics {
     uint64_t prompt_tokens = 0;
     uint64_t cached_tokens = 0;
     uint64_t generated_tokens = 0;
+    double media_time = 0;
+    double audio_duration = 0;
     std::map<FinishReason, uint64_t> finished;
     Histogram time_to_first_token;
     Histogram decoding_speed;

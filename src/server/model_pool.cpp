@@ -12,6 +12,7 @@
 #include "platform/resources.h"
 #include "server/api_error.h"
 #include "server/memory_share.h"
+#include "server/model_inputs.h"
 
 namespace triga::server {
 namespace {
@@ -35,6 +36,16 @@ std::exception_ptr as_load_failure(const std::string& name, const std::exception
     if (kind_of(error) == ErrorKind::kDevice)
       return std::make_exception_ptr(ApiError(503, "device_failed", message, "model"));
     return std::make_exception_ptr(ApiError(500, "model_load_failed", message, "model"));
+  }
+}
+
+// One --stage-device is for the whole store, whose models have different encoders, or none.
+void drop_absent_stages(LLMOptions& options) {
+  auto& devices = options.parallel_config.stage_devices;
+  if (devices.empty()) return;
+  const std::optional<MediaUse> media = read_headers(options).config.media;
+  for (const MediaKind kind : {MediaKind::kImage, MediaKind::kAudio}) {
+    if (!media || media->kind != kind) devices.erase(std::string(stage_name(kind)));
   }
 }
 
@@ -120,13 +131,9 @@ void ModelPool::load_for_waiters(Slots::iterator slot) {
 // Null if no one wants it any more.
 std::unique_ptr<EngineThread> ModelPool::load(Slot& slot) {
   const ModelSource& source = slot.source;
-  LLMOptions options = options_;
-  options.model = source.path.string();
+  LLMOptions options = options_for(source, options_);
   if (slot.power_mode) options.parallel_config.power_mode = name(*slot.power_mode);
-  if (!options_.model.empty() && !source.is_main) {  // these were meant for the main model
-    options.chat_template.clear();
-    options.weight_file.clear();
-  }
+  if (!source.is_main) drop_absent_stages(options);
 
   const size_t room = budget_ - std::min(budget_, main_bytes_);
   const MemoryShare share =
@@ -145,7 +152,8 @@ std::unique_ptr<EngineThread> ModelPool::load(Slot& slot) {
   const Stopwatch watch;
   std::unique_ptr<EngineThread> engine = start_engine(options, share.cache);
   const EngineArgs& args = engine->args();
-  const size_t bytes = engine->stats().memory_bytes + args.kv_cache->costs().of(args.kv_cache->plan().sizes);
+  const size_t bytes = engine->stats().memory_bytes + share.encoder_workspace +
+                       args.kv_cache->costs().of(args.kv_cache->plan().sizes);
   log_info("loaded {} in {:.2f} s on {}: a context of {} tokens, in up to {}", source.name, watch.seconds(),
            args.model->describe_devices(), args.options.max_model_len, format_bytes(bytes));
 
@@ -161,7 +169,8 @@ std::unique_ptr<EngineThread> ModelPool::start_engine(const LLMOptions& options,
     try {
       EngineArgs args{.options = options};
       args.model = load_model(options);
-      args.kv_cache = std::make_shared<KVCache>(args.model, checked(options), share);
+      args.model->report_in(args.options);
+      args.kv_cache = std::make_shared<KVCache>(args.model, checked(args.options), share);
       return std::make_unique<EngineThread>(args);
     } catch (const Error& error) {
       std::unique_lock lock(mutex_);

@@ -73,6 +73,14 @@ Json timings_json(const GenerationProfile& profile) {
           {"decoding_speed", profile.decoding_speed}};
 }
 
+Json segments_json(std::span<const TranscriptSegment> segments) {
+  Json list = Json::array();
+  for (const TranscriptSegment& segment : segments)
+    list.push_back(
+        {{"id", list.size()}, {"start", segment.start}, {"end", segment.end}, {"text", segment.text}});
+  return list;
+}
+
 std::string token_text(std::string_view bytes) {
   if (!find_invalid_utf8(bytes)) return std::string(bytes);
   std::string text = "bytes:";

@@ -16,6 +16,7 @@
 namespace triga::server {
 
 Json timings_json(const GenerationProfile& profile);
+Json segments_json(std::span<const TranscriptSegment> segments);
 
 // A token's bytes as a JSON string can hold them. If they are no whole characters, such as "bytes:\xe2\x80".
 std::string token_text(std::string_view bytes);

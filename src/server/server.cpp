@@ -32,7 +32,7 @@ struct Route {
   bool needs_key() const { return resource != Resource::kPage && resource != Resource::kHealth; }
 };
 
-constexpr std::array<Route, 12> kRoutes = {{
+constexpr std::array<Route, 14> kRoutes = {{
     {"/", Resource::kPage},
     {"/health", Resource::kHealth},
     {"/metrics", Resource::kMetrics},
@@ -41,6 +41,8 @@ constexpr std::array<Route, 12> kRoutes = {{
     {"/v1/chat/completions", Resource::kTask, Task::kChat},
     {"/v1/completions", Resource::kTask, Task::kCompletion},
     {"/v1/embeddings", Resource::kTask, Task::kEmbedding},
+    {"/v1/audio/transcriptions", Resource::kTask, Task::kTranscription},
+    {"/v1/audio/translations", Resource::kTask, Task::kTranslation},
     {"/v1/chat/completions/render", Resource::kTask, Task::kRenderChat},
     {"/v1/completions/render", Resource::kTask, Task::kRenderCompletion},
     {"/tokenize", Resource::kTask, Task::kTokenize},
@@ -55,7 +57,20 @@ const Route* find_route(std::string_view path) {
 }
 
 bool runs_model(Task task) {
-  return task == Task::kChat || task == Task::kCompletion || task == Task::kEmbedding;
+  return task == Task::kChat || task == Task::kCompletion || task == Task::kEmbedding || is_speech(task);
+}
+
+void check_model_kind(const Job& job) {
+  const Task task = job.request.task;
+  const std::optional<MediaUse>& media = job.engine->args().model->config().media;
+  if (task == Task::kDetokenize || is_speech(task) == (media && media->memory_slots != 0)) return;
+  const char* problem =
+      !is_speech(task)
+          ? "is a speech model, which takes only /v1/audio/transcriptions and /v1/audio/translations"
+      : media && media->kind == MediaKind::kAudio
+          ? "is not a speech model. Give it audio as input_audio, in /v1/chat/completions."
+          : "is not a speech model, such as Whisper";
+  throw ApiError(400, "unsupported_value", fmt::format("{} {}", job.model, problem), "model");
 }
 
 HttpResponse page_response() {
@@ -73,6 +88,7 @@ class Server::Impl final : public HttpHandler {
   explicit Impl(const ServerOptions& options)
       : main_model_(options.loading.model),
         access_(options.access, options.http.host),
+        inputs_(options.loading),
         requests_(options.max_queue),
         models_(options.loading,
                 options.memory_budget != 0 ? options.memory_budget : available_memory() / 5 * 4,
@@ -127,7 +143,7 @@ class Server::Impl final : public HttpHandler {
       case Resource::kMetrics: return exchange->respond(metrics_response());
       default: break;
     }
-    const auto job = std::make_shared<Job>(exchange, requests_, sequences_);
+    const auto job = std::make_shared<Job>(exchange, requests_, sequences_, media_rows_);
     if (route.resource == Resource::kTask && !job->place.take(1)) {
       throw ApiError(429, "queue_full",
                      fmt::format("the server has its limit of {} requests in progress", requests_.limit()));
@@ -150,11 +166,12 @@ class Server::Impl final : public HttpHandler {
 
   void begin(const std::shared_ptr<Job>& job, const Route& route, const HttpRequest& request) {
     if (route.resource == Resource::kModelList)
-      return job->respond({.body = model_list_reply(catalog_.list())});
+      return job->respond({.body = model_list_reply(catalog_.list(), inputs_)});
     if (route.resource == Resource::kModel) {
-      return job->respond({.body = model_reply(catalog_.find(request.path.substr(route.path.size())))});
+      return job->respond(
+          {.body = model_reply(catalog_.find(request.path.substr(route.path.size())), inputs_)});
     }
-    job->request = read_request(route.task, request.body);
+    job->request = read_request(route.task, request.body, request.header("content-type").value_or(""));
     const ModelSource source = catalog_.find(job->request.model);
     job->model = source.name;
     if (!job->sequences.take(job->request.prompts.size() * job->request.reply.choices)) {
@@ -174,6 +191,7 @@ class Server::Impl final : public HttpHandler {
 
   void perform(const std::shared_ptr<Job>& job, const EngineLease& engine) {
     job->engine = engine;
+    check_model_kind(*job);
     engine->args().model->request_power_mode(job->request.power_mode);
     if (runs_model(job->request.task)) return start_generation(job, writer_, metrics_);
     job->respond({.body = token_reply(job->request, *job->engine)});
@@ -182,9 +200,11 @@ class Server::Impl final : public HttpHandler {
   const std::string main_model_;
   const AccessPolicy access_;
   ModelCatalog catalog_;
+  ModelInputs inputs_;
   Metrics metrics_;
   Quota requests_;
   Quota sequences_{kMaxHeldSequences};
+  Quota media_rows_{kMaxHeldMediaRows};
   ModelPool models_;
   WorkerPool workers_{kPlanningThreads};
   WorkerPool writer_{1};

@@ -108,12 +108,12 @@ BAD_REQUESTS = {
     "many headers": (lambda: post(SHORT, {f"X{i}": "a" * 90 for i in range(400)}), 400, "header_too_large"),
     "endless chunk line": (lambda: post(b"1;" + b"a" * MIB, CHUNKED), 400, "header_too_large"),
     "announced too large": (
-        lambda: post(b"", {"Content-Length": 16 * MIB + 1, "Expect": "100-continue"}),
+        lambda: post(b"", {"Content-Length": 32 * MIB + 1, "Expect": "100-continue"}),
         413,
         "request_too_large",
     ),
-    "sent too large": (lambda: post(b" " * (16 * MIB + 1)), 413, "request_too_large"),
-    "chunks too large": (lambda: post(chunk(b" " * MIB) * 17, CHUNKED), 413, "request_too_large"),
+    "sent too large": (lambda: post(b" " * (32 * MIB + 1)), 413, "request_too_large"),
+    "chunks too large": (lambda: post(chunk(b" " * MIB) * 33, CHUNKED), 413, "request_too_large"),
     "empty": (lambda: post(b""), 400, "invalid_json"),
     "cut off": (lambda: post(b'{"prompt": "H'), 400, "invalid_json"),
     "not UTF-8": (lambda: post(b'{"prompt": "\xff"}'), 400, "invalid_json"),
@@ -130,7 +130,7 @@ def test_a_bad_request_is_refused_and_the_next_is_served(server, name):
 
 
 def test_a_request_at_the_limits_is_served(server):
-    assert tokens_in(send(server, post(json.dumps(SHORT).encode().ljust(16 * MIB), {"X": "a" * 32000}))) == 3
+    assert tokens_in(send(server, post(json.dumps(SHORT).encode().ljust(32 * MIB), {"X": "a" * 32000}))) == 3
 
 
 def test_bodies_in_progress_are_limited_together(start, tiny):

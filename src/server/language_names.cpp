@@ -1,0 +1,28 @@
+#include "server/language_names.h"
+
+#include <string>
+
+namespace triga::server {
+
+std::string_view language_name(std::string_view code) {
+  constexpr std::string_view kNames =
+      ",af=afrikaans,am=amharic,ar=arabic,as=assamese,az=azerbaijani,ba=bashkir,be=belarusian,bg=bulgarian"
+      ",bn=bengali,bo=tibetan,br=breton,bs=bosnian,ca=catalan,cs=czech,cy=welsh,da=danish,de=german,el=greek"
+      ",en=english,es=spanish,et=estonian,eu=basque,fa=persian,fi=finnish,fo=faroese,fr=french,gl=galician"
+      ",gu=gujarati,ha=hausa,haw=hawaiian,he=hebrew,hi=hindi,hr=croatian,ht=haitian creole,hu=hungarian"
+      ",hy=armenian,id=indonesian,is=icelandic,it=italian,ja=japanese,jw=javanese,ka=georgian,kk=kazakh"
+      ",km=khmer,kn=kannada,ko=korean,la=latin,lb=luxembourgish,ln=lingala,lo=lao,lt=lithuanian,lv=latvian"
+      ",mg=malagasy,mi=maori,mk=macedonian,ml=malayalam,mn=mongolian,mr=marathi,ms=malay,mt=maltese"
+      ",my=myanmar,ne=nepali,nl=dutch,nn=nynorsk,no=norwegian,oc=occitan,pa=punjabi,pl=polish,ps=pashto"
+      ",pt=portuguese,ro=romanian,ru=russian,sa=sanskrit,sd=sindhi,si=sinhala,sk=slovak,sl=slovenian,sn=shona"
+      ",so=somali,sq=albanian,sr=serbian,su=sundanese,sv=swedish,sw=swahili,ta=tamil,te=telugu,tg=tajik"
+      ",th=thai,tk=turkmen,tl=tagalog,tr=turkish,tt=tatar,uk=ukrainian,ur=urdu,uz=uzbek,vi=vietnamese"
+      ",yi=yiddish,yo=yoruba,yue=cantonese,zh=chinese";
+  const std::string key = std::string(",").append(code).append("=");
+  const size_t at = kNames.find(key);
+  if (at == std::string_view::npos) return code;
+  const std::string_view rest = kNames.substr(at + key.size());
+  return rest.substr(0, rest.find(','));
+}
+
+}  // namespace triga::server
