@@ -59,8 +59,7 @@ void run(const InferCommand& command, const CommonOptions& options) {
   LLMOptions model = command.options;
   model.chat_template = read_chat_template(input);
   const Loaded loaded = load(model, options, /*needs_tokenizer=*/true);
-  const std::optional<MediaUse>& use = loaded.args.model->config().media;
-  const bool is_speech = use && use->memory_slots != 0;
+  const bool is_speech = loaded.args.model->memory_slots() != 0;
   check_model_kind(command, is_speech);
   if (is_speech) {
     prompt = transcription_prompt(command, media, text.value_or(""));

@@ -1,5 +1,8 @@
 #include "cli/loading.h"
 
+#include <cmath>
+#include <map>
+#include <numeric>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -13,6 +16,32 @@
 #include "placement/report.h"
 
 namespace triga::cli {
+namespace {
+
+// Counted by node, over both stages.
+RanOn all_ran_on(const Model& model) {
+  RanOn shares;
+  double all_nodes = 0;
+  const auto count = [&](const PlacedGraph& placed) {
+    const auto& counts = placed.nodes_run();
+    const auto nodes = static_cast<double>(std::reduce(counts.begin(), counts.end()));
+    for (const auto& [id, share] : shares_of(placed, counts)) shares[id] += std::round(share * nodes);
+    all_nodes += nodes;
+  };
+  count(model.placed());
+  if (model.encoder() != nullptr) count(model.encoder()->placed());
+  for (auto& [id, share] : shares) share /= all_nodes;
+  return shares;
+}
+
+std::map<std::string, size_t> device_memory(const Model& model) {
+  std::map<std::string, size_t> bytes = memory_in_use(model.placed());
+  if (model.encoder() == nullptr) return bytes;
+  for (const auto& [id, held] : memory_in_use(model.encoder()->placed())) bytes[id] += held;
+  return bytes;
+}
+
+}  // namespace
 
 Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer, bool fuse) {
   if (options.max_num_seqs == 0) options.max_num_seqs = 1;
@@ -38,7 +67,7 @@ std::string describe_run(const EngineArgs& args) {
 
 std::string describe_load(const Loaded& loaded) {
   std::string text = fmt::format("{:.2f} s", loaded.seconds);
-  for (const auto& [id, bytes] : memory_in_use(loaded.args.model->placed()))
+  for (const auto& [id, bytes] : device_memory(*loaded.args.model))
     text += fmt::format("; {} holds {}", id, format_bytes(bytes));
   return text;
 }
@@ -46,10 +75,12 @@ std::string describe_load(const Loaded& loaded) {
 void add_run(Json& result, const EngineArgs& args) {
   const PlacedGraph& placed = args.model->placed();
   const DeviceInfo& device = placed.host().info();
-  result["ran_on"] = shares_of(placed, placed.nodes_run());
+  result["ran_on"] = all_ran_on(*args.model);
   result["device"] = devices_in_use(placed).front()->description;
   result["placement"] = placement_json(placed);
-  result["device_memory"] = memory_in_use(placed);
+  if (const EncoderStage* encoder = args.model->encoder())
+    result["encoder_placement"] = placement_json(encoder->placed());
+  result["device_memory"] = device_memory(*args.model);
   result["isa"] = device.isa;
   result["threads"] = device.threads;
   result["weights"] = args.model->describe_weights();

@@ -40,6 +40,11 @@ std::vector<Media> checked_copies(std::span<const Media> media) {
   std::vector<Media> copies;
   for (const Media& one : media) {
     const MediaFile& file = file_of(one);
+    if (file.kind == MediaKind::kImage) {
+      decode_image(file);
+    } else {
+      const AudioReader header(file, /*sample_rate=*/16'000);
+    }
     copies.push_back(media_of(file.kind, file.storage->bytes(), file.name));
   }
   return copies;

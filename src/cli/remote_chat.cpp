@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "engine/prompt_form.h"
@@ -51,6 +52,34 @@ Json sampling_json(const SamplingParams& params) {
   if (params.max_tokens != 0) result["max_tokens"] = params.max_tokens;
   if (!params.stop.empty()) result["stop"] = params.stop;
   return result;
+}
+
+// A media_part() as OpenAI's API has it. Triga tells formats by content; other servers go by these names.
+Json openai_part(const Json& part) {
+  const Json::binary_t& bytes = part.at("bytes").get_binary();
+  const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string data = encode_base64(std::as_bytes(std::span(bytes)));
+  if (part.at("type") == "audio") {
+    const char* format = content.starts_with("RIFF")   ? "wav"
+                         : content.starts_with("fLaC") ? "flac"
+                         : content.starts_with("OggS") ? "ogg"
+                                                       : "mp3";
+    return {{"type", "input_audio"}, {"input_audio", {{"data", data}, {"format", format}}}};
+  }
+  const char* format = content.starts_with("RIFF") ? "webp" : content.starts_with("\x89PNG") ? "png" : "jpeg";
+  return {{"type", "image_url"},
+          {"image_url", {{"url", fmt::format("data:image/{};base64,{}", format, data)}}}};
+}
+
+Json request_json(const Prompt& prompt) {
+  Json request = *std::get<ChatRequest>(form_of(prompt));
+  for (Json& message : request.at("messages")) {
+    if (!message.at("content").is_array()) continue;
+    for (Json& part : message.at("content")) {
+      if (part.contains("bytes")) part = openai_part(part);
+    }
+  }
+  return request;
 }
 
 GenerationProfile read_timings(const Json& timings) {
@@ -106,7 +135,7 @@ AnswerSource answers_of(ServerAddress server, std::string model, const SamplingP
   settings.update({{"model", std::move(model)}, {"stream", true}});
   return [server = std::move(server), settings = std::move(settings)](
              const Prompt& prompt, const CompletionStreamCallback& on_delta, const Cancelled& cancelled) {
-    Json request = *std::get<ChatRequest>(form_of(prompt));
+    Json request = request_json(prompt);
     request.update(settings);
     RequestOutput output{.outputs = {{.finish_reason = FinishReason::kAbort}}};
     const auto on_line = [&](std::string_view line) {
