@@ -30,7 +30,7 @@ function(inline_file file element link)
   set(${element}_hashes "${${element}_hashes} ${hash}" PARENT_SCOPE)
 endfunction()
 
-set(scripts client.js exchange.js chat.js)
+set(scripts client.js attachments.js exchange.js chat.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS index.html page.css ${scripts})
 
 file(READ index.html page)
@@ -46,6 +46,7 @@ set(policy
     "style-src${style_hashes}"
     "connect-src 'self'"
     "img-src data:"
+    "media-src data:"
     "base-uri 'none'"
     "form-action 'none'"
     "frame-ancestors 'none'"

@@ -18,9 +18,10 @@ class Client {
     this.#authorization = { Authorization: `Bearer ${bytes}` };
   }
 
+  // From each model's name to what it takes.
   async models() {
     const response = await this.#request("v1/models", { cache: "no-store" });
-    return (await response.json()).data.map((model) => model.id);
+    return new Map((await response.json()).data.map((model) => [model.id, model.inputs]));
   }
 
   // Yields the answer's chunks. Aborting `signal` hangs up, at which the server cancels the request.
@@ -31,11 +32,17 @@ class Client {
       body: JSON.stringify({ model, messages, stream: true }),
       signal,
     });
-    for await (const data of eventsIn(response.body)) {
-      const chunk = JSON.parse(data);
-      if (chunk.error) throw new ServerError(chunk.error.message);
+    for await (const chunk of eventsIn(response.body)) {
       if (chunk.choices?.length) yield chunk;
     }
+  }
+
+  // Likewise, the events of a transcription.
+  async *transcribe(model, file, prompt, signal) {
+    const body = new FormData();
+    for (const [name, value] of Object.entries({ model, file, prompt, stream: true })) body.append(name, value);
+    const response = await this.#request("v1/audio/transcriptions", { method: "POST", body, signal });
+    yield* eventsIn(response.body);
   }
 
   async #request(path, options) {
@@ -50,7 +57,7 @@ class Client {
   }
 }
 
-// The data of each server-sent event, up to [DONE].
+// The JSON of each server-sent event, up to [DONE]. Throws at one that is an error.
 async function* eventsIn(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
@@ -63,7 +70,9 @@ async function* eventsIn(body) {
       if (!line.startsWith("data:")) continue;
       const data = line.slice("data:".length).trim();
       if (data === "[DONE]") return;
-      yield data;
+      const event = JSON.parse(data);
+      if (event.error) throw new ServerError(event.error.message);
+      yield event;
     }
   }
 }

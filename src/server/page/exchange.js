@@ -4,9 +4,10 @@
 class Exchange {
   element = document.getElementById("exchange").content.firstElementChild.cloneNode(true);
 
-  constructor(question) {
+  constructor(question, attachments) {
     this.element.setAttribute("aria-busy", "true");
     this.#part(".question").textContent = question;
+    this.#part(".attachments").append(...attachments.map((attachment) => attachment.preview()));
   }
 
   get answer() {
@@ -64,11 +65,12 @@ class Exchange {
 
 function describeTimings(timings) {
   if (!timings) return [];
-  const { decoding_speed: speed, generated_tokens: count, ttft } = timings;
+  const { decoding_speed: speed, generated_tokens: count, ttft, media_time: encoding } = timings;
   return [
     speed > 0 ? `${speed.toFixed(1)} tokens/s` : "", // a single token has no speed
     count === 1 ? "1 token" : `${count} tokens`,
     `first in ${ttft.toFixed(2)} s`,
+    encoding > 0 ? `encoder ${encoding.toFixed(2)} s` : "",
   ];
 }
 
