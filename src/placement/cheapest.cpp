@@ -14,17 +14,6 @@ constexpr size_t kTokensSeen = 256;
 // cost a second copy of the weights for nothing.
 constexpr double kLeastGain = 0.02;
 
-// A prompt wants the result of its last token alone.
-size_t rows_of(const Node& node, size_t tokens) { return node.rows == Rows::kTokens ? tokens : 1; }
-
-double value_bytes(const Node& node, size_t tokens) {
-  return static_cast<double>(rows_of(node, tokens) * node.width * sizeof(float));
-}
-
-double node_seconds(const DeviceCosts& costs, const Node& node, size_t tokens) {
-  return costs.node_seconds(node, rows_of(node, tokens), kTokensSeen);
-}
-
 // Linears that share an input become neighbours, so that one call can hold them and nothing else.
 std::vector<size_t> linears_together(const Graph& graph) {
   Assignment apart;
@@ -39,27 +28,32 @@ std::vector<size_t> linears_together(const Graph& graph) {
 // The bytes that enter and escape a segment, as it grows by a node at a time.
 class Traffic {
  public:
-  Traffic(const Graph& graph, size_t begin, size_t tokens)
-      : graph_(graph), nodes_{begin, begin}, tokens_(tokens) {}
+  Traffic(const Graph& graph, const Placement& placement, size_t begin, size_t tokens)
+      : graph_(graph), placement_(placement), nodes_{begin, begin}, tokens_(tokens) {}
 
   double grow() {
     const size_t index = nodes_.end++;
     const Node& node = graph_.nodes[index];
-    if (graph_.escapes({index}, nodes_)) bytes_ += value_bytes(node, tokens_);
+    if (graph_.escapes({index}, nodes_)) bytes_ += value_bytes(node);
     for (auto input = node.inputs.begin(); input != node.inputs.end(); ++input) {
       if (std::find(node.inputs.begin(), input, *input) != input) continue;
       const Node& source = graph_[*input];
       if (nodes_.contains(input->node)) {
-        if (!graph_.escapes(*input, nodes_)) bytes_ -= value_bytes(source, tokens_);
+        if (!graph_.escapes(*input, nodes_)) bytes_ -= value_bytes(source);
       } else if (*std::ranges::lower_bound(source.readers, nodes_.begin) == index) {
-        bytes_ += value_bytes(source, tokens_);
+        bytes_ += value_bytes(source);
       }
     }
     return bytes_;
   }
 
  private:
+  double value_bytes(const Node& node) const {
+    return static_cast<double>(placement_.rows_of(node, tokens_) * node.width * sizeof(float));
+  }
+
   const Graph& graph_;
+  const Placement& placement_;
   Segment nodes_;
   size_t tokens_;
   double bytes_ = 0;
@@ -74,7 +68,9 @@ Assignment cheapest_cut(const Graph& graph, const Placement& placement, const Ba
   std::vector<std::vector<double>> seconds(placement.devices.size());  // by device and place in the order
   for (size_t device = 0; device < seconds.size(); ++device) {
     for (const size_t index : order) {
-      const double cost = node_seconds(placement.devices[device].costs, graph.nodes[index], tokens);
+      const Node& node = graph.nodes[index];
+      const double cost =
+          placement.devices[device].costs.node_seconds(node, placement.rows_of(node, tokens), kTokensSeen);
       seconds[device].push_back(bars[device][index] == Reason::kNone ? cost : INFINITY);
     }
   }
@@ -93,7 +89,7 @@ Assignment cheapest_cut(const Graph& graph, const Placement& placement, const Ba
     for (size_t device = kHost + 1; device < seconds.size(); ++device) {
       const DeviceCosts& costs = placement.devices[device].costs;
       const double handicap = 1 + kLeastGain * static_cast<double>(device);
-      Traffic traffic(ordered, begin, tokens);
+      Traffic traffic(ordered, placement, begin, tokens);
       double computing = 0;
       for (size_t last = begin; last < size && std::isfinite(seconds[device][last]); ++last) {
         computing += seconds[device][last];
@@ -121,10 +117,10 @@ double estimate_step(const Graph& graph, const Placement& placement, const Assig
   double seconds = 0;
   for (const Segment call : cut_by_device(order, assignment)) {
     const DeviceCosts& costs = placement.devices[assignment[order[call.begin]].device].costs;
-    Traffic traffic(ordered, call.begin, tokens);
+    Traffic traffic(ordered, placement, call.begin, tokens);
     double bytes = 0;
-    for (size_t node = call.begin; node < call.end; ++node) {
-      seconds += node_seconds(costs, ordered.nodes[node], tokens);
+    for (const Node& node : std::span(ordered.nodes).subspan(call.begin, call.size())) {
+      seconds += costs.node_seconds(node, placement.rows_of(node, tokens), kTokensSeen);
       bytes = traffic.grow();
     }
     seconds += costs.submit + costs.per_byte * bytes;

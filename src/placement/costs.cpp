@@ -49,8 +49,14 @@ double DeviceCosts::node_seconds(const Node& node, size_t rows, size_t seen) con
     return per_node + experts_seconds(*this, *mix, rows);
   if (const auto* attend = std::get_if<op::PagedAttention>(&node.op)) {
     if (attend->window != 0) seen = std::min(seen, attend->window);
+    if (attend->reads_memory) seen = attend->memory_slots;
     return per_node + real(node.width * std::max<size_t>(seen, 1)) * seconds_at(attention, real(rows));
   }
+  if (std::holds_alternative<op::DenseAttention>(node.op))
+    return dense_attention ? per_node + real(node.width * rows) * seconds_at(*dense_attention, real(rows))
+                           : kInfinity;
+  if (const auto* merge = std::get_if<op::MergeRows>(&node.op); merge != nullptr && merge->average)
+    rows *= merge->count;
   if (const auto* rule = std::get_if<op::DeltaRule>(&node.op))
     return delta_rule ? per_node + real(rule->state().floats) * seconds_at(*delta_rule, real(rows))
                       : kInfinity;

@@ -50,13 +50,15 @@ Assignment around_shortage(const Graph& graph, const Placement& placement, Assig
   if (placement.batch_invariant) throw Error(shortage);
   const size_t seat = shortage.device();
   size_t moved = unseat(assignment, Reason::kNoRoom, [&](size_t node, size_t on) {
-    return on == seat && std::holds_alternative<op::PagedAttention>(graph.nodes[node].op);
+    const Op& op = graph.nodes[node].op;
+    return on == seat &&
+           (std::holds_alternative<op::PagedAttention>(op) || std::holds_alternative<op::DenseAttention>(op));
   });
   if (moved == 0) moved = unseat(assignment, Reason::kNoRoom, [&](size_t, size_t on) { return on == seat; });
   if (moved == 0) throw Error(shortage);
-  log_warning(
-      "{}. In such steps, {} of {}'s nodes run on the CPU. Shorter ones (--max-batch-tokens) need less.",
-      shortage.what(), moved, placement.devices[seat].device->info().id);
+  log_warning("{}. In such steps, {} of {}'s nodes run on the CPU.{}", shortage.what(), moved,
+              placement.devices[seat].device->info().id,
+              placement.is_encoder ? "" : " Shorter ones (--max-batch-tokens) need less.");
   return assignment;
 }
 

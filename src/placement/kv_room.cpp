@@ -10,16 +10,15 @@ namespace triga {
 std::vector<KvRoom> kv_rooms(PlacedGraph& placed, KvFormat format) {
   placed.accept(format);
   const std::vector<KvCosts> costs = placed.kv_costs(format);
-  const size_t planned = ceil_div(placed.placement().context_tokens, format.block_tokens);
+  const size_t planned =
+      ceil_div(memory_slots_of(placed.graph()) + placed.placement().context_tokens, format.block_tokens);
   std::vector<KvRoom> rooms;
   for (size_t index = 0; index < costs.size(); ++index) {
     if (costs[index] == KvCosts()) continue;
     const Device& device = *placed.placement().devices[index].device;
-    const size_t free = device.free_memory();
-    // A device that can tell what its scratch takes has taken it already.
-    const bool is_settled =
-        index == kHost || device.scratch_bytes(placed.graph(), placed.placement().compile_options());
-    const size_t scratch = is_settled ? 0 : scratch_bytes(placed.graph(), placed.placement());
+    const size_t free = placed.placement().devices[index].free_memory();
+    const size_t scratch =
+        index == kHost ? 0 : scratch_yet_to_take(device, placed.graph(), placed.placement());
     rooms.push_back(
         {&device.info(), costs[index], free - std::min(free, scratch), index == kHost ? 0 : planned});
   }

@@ -14,8 +14,10 @@ namespace {
 
 std::optional<size_t> layer_of(const Node& node) {
   constexpr std::string_view kPrefix = "layers.";
-  if (!node.name.starts_with(kPrefix)) return std::nullopt;
-  const std::string_view rest = std::string_view(node.name).substr(kPrefix.size());
+  std::string_view rest = node.name;
+  if (!rest.starts_with(kPrefix)) rest.remove_prefix(rest.find('.') + 1);
+  if (!rest.starts_with(kPrefix)) return std::nullopt;
+  rest.remove_prefix(kPrefix.size());
   return parse_unsigned(rest.substr(0, rest.find('.')));
 }
 
@@ -28,7 +30,7 @@ size_t bytes_of_past(const Node& node, const Device& device, const Placement& pl
   const auto* attention = std::get_if<op::PagedAttention>(&node.op);
   if (attention == nullptr) return 0;
   const size_t block_tokens = placement.kv_format.block_tokens;
-  size_t blocks = ceil_div(placement.context_tokens, block_tokens);
+  size_t blocks = ceil_div(attention->memory_slots + placement.context_tokens, block_tokens);
   // A window seldom starts where a block does.
   if (attention->window != 0)
     blocks = std::min(blocks, ceil_div(attention->window + placement.step_tokens, block_tokens) + 1);
@@ -58,7 +60,7 @@ Demand demand_on(size_t index, const Graph& graph, const Placement& placement, c
                  const ByPhase<Bars>& bars) {
   const Device& device = *placement.devices[index].device;
   const std::optional<size_t> scratch = device.scratch_bytes(graph, placement.compile_options());
-  Demand demand{index, std::vector<size_t>(tiers.head() + 1), device.free_memory(),
+  Demand demand{index, std::vector<size_t>(tiers.head() + 1), placement.devices[index].free_memory(),
                 scratch ? *scratch : scratch_bytes(graph, placement)};
   std::set<std::pair<size_t, Weight::Key>> counted;
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
@@ -100,7 +102,7 @@ size_t count_homeless(const std::vector<size_t>& owners) {
   return std::count(owners.begin() + 1, owners.end() - 1, kHost);
 }
 
-std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Tiers& tiers,
+std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Graph& graph, const Tiers& tiers,
                                 const Placement& placement) {
   if (const size_t homeless = count_homeless(fill(demands, tiers, 1)); homeless != 0) {
     std::string rooms;
@@ -110,11 +112,18 @@ std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Tiers& ti
                            format_bytes(demand.free), format_bytes(demand.scratch));
     }
     const std::vector<size_t>& bytes = demands[0].bytes;
+    const std::string needed = format_bytes(std::reduce(bytes.begin() + 1, bytes.end() - 1));
+    if (placement.is_encoder) {
+      fail(ErrorKind::kOutOfMemory,
+           "the encoder's layers need {}.{} Keep it on the CPU (--stage-device {}=cpu), use smaller weights, "
+           "or name more devices.",
+           needed, rooms, stage_of(graph));
+    }
     const size_t fitting = tiers.layers - homeless;
     fail(ErrorKind::kOutOfMemory,
          "the layers need {} with a KV cache of {} tokens.{} {}, shorten the context (--max-model-len) or "
          "the steps (--max-batch-tokens), or name more devices.",
-         format_bytes(std::reduce(bytes.begin() + 1, bytes.end() - 1)), placement.context_tokens, rooms,
+         needed, placement.context_tokens, rooms,
          fitting == 0 ? "Use smaller weights"
                       : fmt::format("Offload only the {0} that fit (--ngl {0})", fitting));
   }
@@ -141,18 +150,33 @@ Tiers::Tiers(const Graph& graph) {
   }
 }
 
+std::string_view stage_of(const Graph& encoder) {
+  const std::string_view name = encoder.nodes.back().name;
+  return name.substr(0, name.find('.'));
+}
+
+size_t memory_slots_of(const Graph& graph) {
+  const std::vector<op::PagedAttention> parts = graph.kv_parts();
+  return parts.empty() ? 0 : parts[0].memory_slots;
+}
+
 size_t scratch_bytes(const Graph& graph, const Placement& placement) {
   std::vector<Segment> steps(graph.nodes.size());
   for (size_t node = 0; node < steps.size(); ++node) steps[node] = {node, node + 1};
   // Twice our own plan, for the device's intermediate results, and the attention mask in F16.
-  const size_t bytes_per_token =
-      2 * plan_memory(graph, steps).size * sizeof(float) + 2 * placement.context_tokens;
-  const size_t tokens = std::min(placement.step_tokens, placement.context_tokens);
+  const size_t tokens = placement.most_tokens();
+  const size_t seen = placement.is_encoder ? tokens : memory_slots_of(graph) + placement.context_tokens;
+  const size_t bytes_per_token = 2 * plan_memory(graph, steps).size * sizeof(float) + 2 * seen;
   size_t inner = 0;
   for (const Node& node : graph.nodes)
     inner = std::max(inner, inner_bytes(node, tokens, placement.step_outputs));
   return tokens * bytes_per_token + inner +
          placement.step_outputs * graph[graph.result()].width * sizeof(float);
+}
+
+size_t scratch_yet_to_take(const Device& device, const Graph& graph, const Placement& placement) {
+  // A device that can tell what its scratch takes has taken it already.
+  return device.scratch_bytes(graph, placement.compile_options()) ? 0 : scratch_bytes(graph, placement);
 }
 
 void split_layers(const Graph& graph, const Placement& placement, ByPhase<Bars>& bars) {
@@ -166,7 +190,7 @@ void split_layers(const Graph& graph, const Placement& placement, ByPhase<Bars>&
 
   const std::vector<size_t> owners = placement.by_cost || !placement.binding
                                          ? fill(sharing, tiers, 1)
-                                         : fill_evenly(sharing, tiers, placement);
+                                         : fill_evenly(sharing, graph, tiers, placement);
   for (const Demand& demand : sharing) {
     for (size_t node = 0; node < graph.nodes.size(); ++node) {
       const size_t owner = owners[tiers.of_node[node]];

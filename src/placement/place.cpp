@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/cpu/kernel_choice.h"
+#include "placement/layer_split.h"
+#include "placement/op_filter.h"
 #include "placement/probe/measured_costs.h"
 #include "placement/report.h"
 #include "platform/resources.h"
@@ -47,9 +49,36 @@ std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const Pl
   return quarantined;
 }
 
+// What the encoder's steps will take on that device, beyond what it holds now.
+size_t bytes_kept_for(const PlacedGraph& encoder, std::string_view id) {
+  const Placement& placement = encoder.placement();
+  for (size_t index = kHost + 1; index < placement.devices.size(); ++index) {
+    const Device& device = *placement.devices[index].device;
+    if (device.info().id == id && encoder.route(kPrefill).node_counts()[index] != 0)
+      return scratch_yet_to_take(device, encoder.graph(), placement);
+  }
+  return 0;
+}
+
+// One filter serves both stages, so the last to be placed says this.
+void warn_of_idle_filter(const PlacedGraph& text, const PlacedGraph* encoder) {
+  const std::string& pattern = text.placement().op_filter;
+  if (pattern.empty()) return;
+  const OpFilter filter(pattern);
+  bool offloads = false;
+  for (const PlacedGraph* stage : {&text, encoder}) {
+    if (stage == nullptr) continue;
+    if (std::ranges::any_of(stage->graph().nodes, [&](const Node& node) { return filter.picks(node); }))
+      return;
+    offloads |= stage->placement().devices.size() > 1;
+  }
+  if (offloads) log_warning("the op filter matches no op, and no node's name, in full");
+}
+
 void open_accelerator(std::string_view id, PlacedDevice& placed, const Graph& graph,
                       const PlaceRequest& request) {
   placed.device = open_device(id, 0, parse_power_mode(request.config.power_mode));
+  if (request.encoder != nullptr) placed.reserved_bytes = bytes_kept_for(*request.encoder, id);
   const CostNeeds needs = needs_of(graph);
   for (const DType format : needs.formats) {
     if (const auto advice = placed.device->advice(format))
@@ -139,9 +168,11 @@ std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request) {
   } catch (const Error& error) {
     const bool is_the_devices = error.kind() == ErrorKind::kDevice || error.kind() == ErrorKind::kOutOfMemory;
     if (request.choice.binding || !is_the_devices) throw;
-    log_warning("running on the CPU alone: {}", error.what());
+    log_warning("running {}on the CPU alone: {}", request.source.is_encoder ? "the encoder " : "",
+                error.what());
   }
   if (!placed) placed = std::make_unique<PlacedGraph>(std::move(graph), host_alone(request));
+  if (!request.source.is_encoder) warn_of_idle_filter(*placed, request.encoder);
   if (const auto mode = parse_power_mode(request.config.power_mode))
     report_power_mode(placed->placement(), *mode);
   return placed;

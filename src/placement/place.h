@@ -15,6 +15,8 @@ struct PlaceRequest {
   ModelSource source;
   std::filesystem::path profile_folder;
   Placement sizes;  // with no devices; what `choice` and `config` decide is not read
+  // For a text model: its encoder, which was placed first. A device that they share keeps room for its steps.
+  const PlacedGraph* encoder = nullptr;
 };
 
 // Checks and measures the accelerators that are new to the model, opens them, and says what it chose. One

@@ -1,6 +1,7 @@
 // All that decides where each node of a graph runs.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <set>
@@ -16,6 +17,12 @@ struct PlacedDevice {
   std::shared_ptr<Device> device;
   std::set<std::string> quarantined;  // nodes that it may not run
   DeviceCosts costs;                  // read only when placing by cost
+  size_t reserved_bytes = 0;          // of its free memory, that another stage has yet to take
+
+  size_t free_memory() const {
+    const size_t free = device->free_memory();
+    return free - std::min(free, reserved_bytes);
+  }
 };
 
 struct Placement {
@@ -40,6 +47,14 @@ struct Placement {
   // Every step then takes one route, as devices round differently. Each must be able to promise it.
   bool batch_invariant = false;
   bool fuse = true;
+
+  // Of the longest step.
+  size_t most_tokens() const { return is_encoder ? step_tokens : std::min(step_tokens, context_tokens); }
+  // The rows of a node in a step that is planned for. A prompt wants the result of its last token alone.
+  size_t rows_of(const Node& node, size_t tokens) const {
+    if (node.rows == Rows::kTokens) return tokens;
+    return is_encoder ? std::max<size_t>(tokens * step_outputs / step_tokens, 1) : 1;
+  }
 
   CompileOptions compile_options() const { return {fuse, batch_invariant, step_tokens, step_outputs}; }
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "placement/cheapest.h"
 #include "placement/layer_split.h"
 #include "placement/op_filter.h"
@@ -26,8 +25,6 @@ std::vector<Reason> held_back(const Graph& graph, const Placement& placement) {
                       : within_limit                  ? Reason::kNone
                                                       : Reason::kLayerLimit);
   }
-  if (!placement.op_filter.empty() && std::ranges::count(reasons, Reason::kFiltered) == 0)
-    log_warning("the op filter matches no op, and no node's name, in full");
   return reasons;
 }
 
@@ -40,7 +37,7 @@ Bars bars_at(size_t tokens, const Graph& graph, const Placement& placement, cons
     for (size_t index = 0; index < held.size(); ++index) {
       if (held[index] != Reason::kNone) continue;
       const Node& node = graph.nodes[index];
-      const NodeUse use{node.rows == Rows::kTokens ? tokens : 1, placement.kv_format};
+      const NodeUse use{placement.rows_of(node, tokens), placement.kv_format};
       if (!body.contains(index)) {
         bars[device][index] = Reason::kRefused;
       } else if (candidate.quarantined.contains(node.name)) {
@@ -184,17 +181,18 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
          "CPU (--min-offload-rows)");
   }
 
-  const size_t most_tokens = std::min(placement.step_tokens, placement.context_tokens);
+  const size_t most_tokens = placement.most_tokens();
   const std::vector<Reason> held = held_back(graph, placement);
-  const ByPhase<Bars> supported = {bars_at(1, graph, placement, held),
+  const size_t least_tokens = placement.is_encoder ? most_tokens : 1;
+  const ByPhase<Bars> supported = {bars_at(least_tokens, graph, placement, held),
                                    bars_at(most_tokens, graph, placement, held)};
   ByPhase<Bars> bars = supported;
   if (placement.batch_invariant) bar_in_both_phases(bars);
   split_layers(graph, placement, bars);
 
   if (placement.by_cost) {
-    decode = by_cost(graph, placement, bars[kDecode], 1);
     prefill = by_cost(graph, placement, bars[kPrefill], most_tokens);
+    decode = placement.is_encoder ? prefill : by_cost(graph, placement, bars[kDecode], 1);
   } else {
     decode = pinned(graph, bars[kDecode]);
     prefill = pinned(graph, bars[kPrefill]);

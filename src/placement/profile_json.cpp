@@ -133,6 +133,7 @@ DeviceCosts read_costs(const Field& field) {
     if (const auto dtype = parse_dtype(format)) costs.linear[*dtype] = read_curve(points);
   }
   if (field.has("delta_rule")) costs.delta_rule = read_curve(field["delta_rule"]);
+  if (field.has("dense_attention")) costs.dense_attention = read_curve(field["dense_attention"]);
   return costs;
 }
 
@@ -175,6 +176,7 @@ Json to_json(const DeviceCosts& costs) {
                {"attention", write_curve(costs.attention)},
                {"linear", std::move(linear)}};
   if (costs.delta_rule) json["delta_rule"] = write_curve(*costs.delta_rule);
+  if (costs.dense_attention) json["dense_attention"] = write_curve(*costs.dense_attention);
   return json;
 }
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/spelling.h"
+#include "placement/layer_split.h"
 #include "placement/schedule.h"
 
 namespace triga {
@@ -174,6 +175,10 @@ std::vector<std::string> describe_placement(const PlacedGraph& placed) {
     describe_route(placed, placed.route(kPrefill),
                    fmt::format("steps of {} tokens or more", placed.prefill_rows()), lines);
     describe_route(placed, placed.route(kDecode), "shorter steps", lines);
+  }
+  for (std::string& line : lines) {
+    if (placed.placement().is_encoder && !line.starts_with(' '))
+      line = fmt::format("{}, {}", stage_of(placed.graph()), line);
   }
   return lines;
 }

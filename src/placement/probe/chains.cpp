@@ -126,6 +126,17 @@ Graph attention_chain(size_t length) {
   return std::move(g).finish(x);
 }
 
+Graph dense_attention_chain(size_t length) {
+  constexpr op::DenseAttention kShape{.heads = 12, .head_dim = 64, .scale = 0.125F};
+  constexpr size_t kWidth = kShape.heads * kShape.head_dim;
+  Builder g;
+  Value x = g.input("q", kWidth);
+  const Value keys = g.input("k", kWidth);
+  const Value values = g.input("v", kWidth);
+  for (size_t i = 0; i < length; ++i) x = g.dense_attention(node_name(i), x, keys, values, kShape);
+  return std::move(g).finish(x);
+}
+
 Graph delta_rule_chain() {
   constexpr size_t kHeads = 32;
   constexpr size_t kSize = 128;

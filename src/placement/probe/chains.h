@@ -19,6 +19,9 @@ Graph elementwise_chain(std::span<const std::string_view> ops, size_t width, siz
 constexpr op::PagedAttention kTypicalAttention{.heads = 12, .kv_heads = 4, .head_dim = 128, .scale = 0.088F};
 Graph attention_chain(size_t length);
 
+// Of 12 heads of 64, as small encoders have.
+Graph dense_attention_chain(size_t length);
+
 // One node, as its result is not of the form of its inputs. Its state is 2 MiB.
 Graph delta_rule_chain();
 

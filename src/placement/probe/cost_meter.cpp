@@ -17,6 +17,7 @@ namespace {
 // Close together where kernels change, and where the bound passes from the memory to the arithmetic.
 constexpr std::array<size_t, 8> kLinearRows = {1, 2, 4, 8, 16, 32, 128, 512};
 constexpr std::array<size_t, 4> kAttentionRows = {1, 4, 32, 256};
+constexpr std::array<size_t, 3> kDenseAttentionRows = {64, 256, 1024};
 
 constexpr size_t kNarrow = 256;
 constexpr size_t kUsualWidth = 1024;
@@ -210,6 +211,15 @@ DeviceCosts::Curve CostMeter::measure_delta_rule(const DeviceCosts& basics) {
   const Graph chain = delta_rule_chain();
   DeviceCosts::Curve curve = measure_curve(chain, kAttentionRows, basics);
   for (DeviceCosts::Point& point : curve) point.seconds /= real(chain.state_parts()[0].floats);
+  return curve;
+}
+
+DeviceCosts::Curve CostMeter::measure_dense_attention(const DeviceCosts& basics) {
+  constexpr size_t kLayers = 12;
+  if (!begin(std::string(op::DenseAttention::kName))) return {};
+  const Graph chain = dense_attention_chain(kLayers);
+  DeviceCosts::Curve curve = measure_curve(chain, kDenseAttentionRows, basics);
+  for (auto& [rows, seconds] : curve) seconds /= real(chain[chain.result()].width * rows);
   return curve;
 }
 

@@ -22,11 +22,12 @@ class CostMeter {
   CostMeter(Device& device, std::set<std::string> avoided, Progress progress)
       : device_(device), avoided_(std::move(avoided)), progress_(std::move(progress)) {}
 
-  // All but the linears and the delta rule. A device with no other op is timed on small ones, in one of
-  // `formats` if it can.
+  // All but the linears, the delta rule and dense attention. A device with no other op is timed on small
+  // ones, in one of `formats` if it can.
   DeviceCosts measure_basics(const std::set<DType>& formats);
   DeviceCosts::Curve measure_linear(DType format, const DeviceCosts& basics);
   DeviceCosts::Curve measure_delta_rule(const DeviceCosts& basics);
+  DeviceCosts::Curve measure_dense_attention(const DeviceCosts& basics);
 
  private:
   using Trials = std::vector<std::unique_ptr<Trial>>;

@@ -29,6 +29,7 @@ std::optional<DeviceCosts> recorded_costs(const DeviceInfo& device, const Profil
 
 bool covers(const std::optional<DeviceCosts>& costs, const CostNeeds& needs) {
   return costs && (costs->delta_rule || !needs.delta_rule) &&
+         (costs->dense_attention || !needs.dense_attention) &&
          std::ranges::all_of(needs.formats, [&](DType format) { return costs->linear.contains(format); });
 }
 
@@ -59,6 +60,7 @@ Measurement measure(const DeviceInfo& device, const CostNeeds& needs,
               {"power_mode", device.power_mode ? name(*device.power_mode) : ""},
               {"formats", Json::array()},
               {"delta_rule", needs.delta_rule},
+              {"dense_attention", needs.dense_attention},
               {"known", known ? to_json(*known) : Json()},
               {"avoid", Json::array()}};
   for (const DType format : needs.formats) job["formats"].push_back(name(format));
@@ -96,6 +98,7 @@ CostNeeds needs_of(const Graph& graph) {
     if (std::holds_alternative<op::Embed>(node.op)) continue;
     for (const Weight* weight : node.weights()) needs.formats.insert(weight->dtype);
     needs.delta_rule |= std::holds_alternative<op::DeltaRule>(node.op);
+    needs.dense_attention |= std::holds_alternative<op::DenseAttention>(node.op);
   }
   return needs;
 }
@@ -135,6 +138,8 @@ void run_costs_job(const Json& job, const ProbeMessenger& send) {
   }
   if (job.at("delta_rule").get<bool>() && !costs.delta_rule)
     costs.delta_rule = meter.measure_delta_rule(costs);
+  if (job.value("dense_attention", false) && !costs.dense_attention)
+    costs.dense_attention = meter.measure_dense_attention(costs);
   send({{"costs", to_json(costs)}});
 }
 

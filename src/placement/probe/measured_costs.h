@@ -11,6 +11,7 @@ namespace triga {
 struct CostNeeds {
   std::set<DType> formats;  // of the weights that it multiplies by
   bool delta_rule = false;
+  bool dense_attention = false;
 };
 
 CostNeeds needs_of(const Graph& graph);

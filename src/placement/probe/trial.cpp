@@ -18,6 +18,8 @@ std::vector<float> ordinary_values(size_t count) {
   return values;
 }
 
+bool keeps_a_past(const Graph& chain) { return !chain.kv_parts().empty() || !chain.state_parts().empty(); }
+
 }  // namespace
 
 std::unique_ptr<Trial> Trial::make(Device& device, const Graph& chain, size_t nodes, size_t rows) {
@@ -41,10 +43,10 @@ Trial::Trial(Device& device, const Graph& chain, Segment nodes, size_t rows)
       token_ids_(rows),
       positions_(rows),
       blocks_(ceil_div(kCachedTokens + rows, kKvFormat.block_tokens)),
-      sequence_{0, rows, kCachedTokens, blocks_},
+      sequence_{0, rows, keeps_a_past(chain) ? kCachedTokens : 0, blocks_},
       batch_{token_ids_, positions_, {&sequence_, 1}, {}},
       boundary_(chain.nodes.size()),
-      program_(device.compile(chain, nodes, {})),
+      program_(device.compile(chain, nodes, {.step_tokens = std::max(rows, CompileOptions().step_tokens)})),
       workspace_(std::max<size_t>(1, program_->workspace_bytes(rows)), "timing a device") {
   std::iota(positions_.begin(), positions_.end(), uint32_t{kCachedTokens});
   std::iota(blocks_.begin(), blocks_.end(), 0U);
