@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <random>
 #include <utility>
 
 #include <fmt/core.h>
@@ -22,6 +21,10 @@ bool has_past(const Node& node) {
   return std::holds_alternative<op::PagedAttention>(node.op) || node.state();
 }
 
+bool sees_others(const Node& node) {
+  return has_past(node) || std::holds_alternative<op::DenseAttention>(node.op);
+}
+
 size_t blocks_before_window(const BatchSequence& sequence, size_t window, size_t block_tokens) {
   return window != 0 && sequence.cached >= window ? (sequence.cached + 1 - window) / block_tokens : 0;
 }
@@ -38,23 +41,34 @@ std::string Step::describe() const {
   return pieces[0].first == 0 ? count : fmt::format("{} at position {}", count, pieces[0].first);
 }
 
-Activations Activations::sample_for(const Graph& graph) {
-  size_t vocabulary = 1;
-  for (const Node& node : graph.nodes) {
-    if (const auto* embed = std::get_if<op::Embed>(&node.op)) vocabulary = embed->table.rows();
-  }
-  Activations sample{{16, 8}, {}, NodeValues(graph.nodes.size())};
-  // Vocabularies have their common tokens first. The very last one tries the far end of the table.
-  std::mt19937 random(1);
-  sample.token_ids.resize(sample.first_token(sample.lengths.size()));
-  for (TokenId& id : sample.token_ids) id = static_cast<TokenId>(random() % ceil_div(vocabulary, 4));
-  sample.token_ids.back() = static_cast<TokenId>(vocabulary - 1);
-  return sample;
-}
-
 size_t Activations::first_token(size_t sequence) const {
   const auto before = std::span(lengths).first(sequence);
   return std::accumulate(before.begin(), before.end(), size_t{0});
+}
+
+uint32_t Activations::position(size_t token) const {
+  return static_cast<uint32_t>(token_alone(token).pieces[0].first % position_limit);
+}
+
+uint32_t Activations::position(size_t token, const op::RopeAngles& op, size_t pair) const {
+  return op.axes.empty() || axis_positions.empty() ? position(token)
+                                                   : axis_positions[token * kPositionAxes + op.axes[pair]];
+}
+
+// With the two ends, where tiles are ragged.
+std::vector<size_t> Activations::judged_tokens(size_t sequence) const {
+  std::vector<size_t> judged(std::min(lengths[sequence], most_judged));
+  const size_t gaps = std::max<size_t>(judged.size() - 1, 1);
+  for (size_t i = 0; i < judged.size(); ++i)
+    judged[i] = first_token(sequence) + i * (lengths[sequence] - 1) / gaps;
+  return judged;
+}
+
+Matrix Activations::by_token(Matrix result) const {
+  if (result.rows() == tokens()) return result;
+  std::vector<size_t> rows(tokens());
+  for (size_t token = 0; token < rows.size(); ++token) rows[token] = token / group;
+  return result.pick(rows);
 }
 
 void Activations::set(Value value, Matrix matrix) {
@@ -71,6 +85,7 @@ void Activations::drop_before(const Graph& graph, size_t node) {
 }
 
 Step Activations::every_token() const {
+  if (is_of_encoder()) return step_of(tokens());
   Step step;
   for (size_t sequence = 0; sequence < lengths.size(); ++sequence)
     step.pieces.push_back({sequence, 0, lengths[sequence]});
@@ -84,6 +99,7 @@ Step Activations::token_alone(size_t token) const {
 }
 
 Step Activations::step_of(size_t rows) const {
+  if (is_of_encoder()) return {{{0, 0, round_up(rows, group)}}};
   Step step;
   for (size_t turn = 0; rows != 0; ++turn) {
     const size_t sequence = turn % lengths.size();
@@ -94,15 +110,37 @@ Step Activations::step_of(size_t rows) const {
   return step;
 }
 
+Step Activations::fitted(Step step, bool attends) const {
+  if (is_of_encoder()) {
+    const auto [sequence, first, rows] = step.pieces[0];
+    if (attends) return {{{sequence, 0, lengths[sequence]}}};
+    return {{{sequence, first - first % group, round_up(first % group + rows, group)}}};
+  }
+  if (!attends) return step;
+  const auto cuts_span = [&](size_t position) { return two_way.begin < position && position < two_way.end; };
+  for (Piece& piece : step.pieces) {
+    if (piece.sequence != 0) continue;
+    const size_t end = cuts_span(piece.first + piece.rows) ? two_way.begin : piece.first + piece.rows;
+    if (cuts_span(piece.first)) piece.first = two_way.end;
+    piece.rows = end - std::min(end, piece.first);
+  }
+  std::erase_if(step.pieces, [](const Piece& piece) { return piece.rows == 0; });
+  if (step.pieces.empty()) step.pieces.push_back({0, two_way.begin, two_way.end - two_way.begin});
+  return step;
+}
+
 Activations Activations::stretched(const Node& node, size_t length) const {
-  Activations result{{length}, std::vector<TokenId>(length), NodeValues(values.size())};
+  Activations result{{length}, std::vector<TokenId>(length), NodeValues(values.size()), group, memory_slots};
   for (const Value input : node.inputs) {
     const Matrix& real = (*this)[input];
     Matrix blend(length, real.width);
     for (size_t i = 0; i < length; ++i) {
       // Repeated rows would repeat their rounding errors, which the tolerances take to be independent.
+      const size_t round = i / (tokens() * tokens());
+      const float share = 0.3F + 0.05F * static_cast<float>(round);
       std::ranges::transform(real.row(i % tokens()), real.row((i + i / tokens() + 1) % tokens()),
-                             blend.row(i).begin(), [](float a, float b) { return 0.7F * a + 0.3F * b; });
+                             blend.row(i).begin(),
+                             [=](float a, float b) { return (1 - share) * a + share * b; });
     }
     result.set(input, std::move(blend));
   }
@@ -110,8 +148,11 @@ Activations Activations::stretched(const Node& node, size_t length) const {
 }
 
 StepBatch::StepBatch(const Activations& activations, const Step& step, size_t block_tokens,
-                     size_t output_stride, size_t window) {
-  const auto blocks_of = [&](const Piece& piece) { return ceil_div(piece.first + piece.rows, block_tokens); };
+                     size_t output_stride, size_t window)
+    : memory_slots_(activations.memory_slots) {
+  const auto blocks_of = [&](const Piece& piece) {
+    return activations.is_of_encoder() ? 0 : ceil_div(memory_slots_ + piece.first + piece.rows, block_tokens);
+  };
   size_t count = 0;
   for (const Piece& piece : step.pieces) count += blocks_of(piece);
   // From both ends of [1, count] in turn.
@@ -123,8 +164,12 @@ StepBatch::StepBatch(const Activations& activations, const Step& step, size_t bl
   size_t used = 0;
   for (const Piece& piece : step.pieces) {
     const size_t index = sequences_.size();
-    BatchSequence& sequence = sequences_.emplace_back(
-        BatchSequence{tokens_.size(), piece.rows, piece.first, {&blocks_[used], blocks_of(piece)}});
+    BatchSequence& sequence = sequences_.emplace_back(BatchSequence{
+        tokens_.size(), piece.rows, activations.is_of_encoder() ? 0 : memory_slots_ + piece.first,
+        std::span(blocks_).subspan(used, blocks_of(piece))});
+    if (const SlotRange span = activations.two_way;
+        piece.sequence == 0 && piece.first <= span.begin && span.end <= piece.first + piece.rows)
+      sequence.two_way = span;
     if (window != 0) {
       sequence.window_blocks = {&window_blocks_[used], blocks_of(piece)};
       std::fill_n(&window_blocks_[used], blocks_before_window(sequence, window, block_tokens), kSpareBlock);
@@ -132,15 +177,26 @@ StepBatch::StepBatch(const Activations& activations, const Step& step, size_t bl
     used += blocks_of(piece);
     sequence.state_to = static_cast<uint32_t>(2 * (step.pieces.size() - index) - 1);
     sequence.state_from = sequence.state_to - index % 2;
-    for (size_t position = piece.first; position < piece.first + piece.rows; ++position) {
-      tokens_.push_back(activations.first_token(piece.sequence) + position);
-      token_ids_.push_back(activations.token_ids[tokens_.back()]);
-      positions_.push_back(static_cast<uint32_t>(position));
-    }
+    add_rows(activations, piece);
   }
-  for (size_t row = (tokens_.size() - 1) % output_stride; row < tokens_.size(); row += output_stride) {
+  const bool merges = activations.group > 1;
+  if (merges) output_stride = activations.group;
+  for (size_t row = merges ? 0 : (tokens_.size() - 1) % output_stride; row < tokens_.size();
+       row += output_stride) {
     output_rows_.push_back(static_cast<uint32_t>(row));
     output_tokens_.push_back(tokens_[row]);
+  }
+}
+
+void StepBatch::add_rows(const Activations& activations, const Piece& piece) {
+  sources_.push_back(piece.sequence);
+  for (size_t row = 0; row < piece.rows; ++row) {
+    const size_t token = (activations.first_token(piece.sequence) + piece.first + row) % activations.tokens();
+    tokens_.push_back(token);
+    token_ids_.push_back(activations.token_ids[token]);
+    positions_.push_back(activations.position(token));
+    for (size_t axis = 0; axis < kPositionAxes && !activations.axis_positions.empty(); ++axis)
+      axis_positions_.push_back(activations.axis_positions[token * kPositionAxes + axis]);
   }
 }
 
@@ -157,8 +213,8 @@ std::vector<StepBatch::HeldState> StepBatch::held_states() const {
 }
 
 std::vector<size_t> StepBatch::past_tokens(const BatchSequence& sequence) const {
-  std::vector<size_t> past(sequence.cached);
-  std::iota(past.begin(), past.end(), tokens_[sequence.first_row] - sequence.cached);
+  std::vector<size_t> past(sequence.cached - memory_slots_);
+  std::iota(past.begin(), past.end(), tokens_[sequence.first_row] - past.size());
   return past;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "placement/verify/rounding.h"
+#include "placement/verify/sample.h"
 
 namespace triga::verify {
 namespace {
@@ -27,14 +28,25 @@ struct Attention {
   const Uncertain& values;
   const Arithmetic& arithmetic;
 
-  // For one head of the token, which sees the tokens from `first` to itself.
-  void add_variance(size_t first, size_t token, size_t head, std::span<float> out) const {
+  // seen_by(token) gives the rows of the keys and values that it sees.
+  template <class Sight>
+  void set_variances(std::span<const size_t> tokens, Sight seen_by, Oracle& oracle, Matrix& out) const {
+    oracle.pool().parallel_for(tokens.size(), [&](size_t index, size_t) {
+      const size_t token = tokens[index];
+      std::ranges::fill(out.row(token), 0.0F);
+      for (size_t head = 0; head < op.heads; ++head)
+        add_variance(seen_by(token), token, head, out.row(token).subspan(head * op.head_dim, op.head_dim));
+    });
+  }
+
+  // For one head of the token.
+  void add_variance(SlotRange rows, size_t token, size_t head, std::span<float> out) const {
     const size_t size = op.head_dim;
-    const size_t seen = token + 1 - first;
+    const size_t seen = rows.end - rows.begin;
     const size_t column = head / (op.heads / op.kv_heads) * size;
     const float* q = &queries.value.row(token)[head * size];
     const float* of_q = &queries.variance.row(token)[head * size];
-    const auto cached = [&](const Matrix& matrix, size_t j) { return &matrix.row(first + j)[column]; };
+    const auto cached = [&](const Matrix& matrix, size_t j) { return &matrix.row(rows.begin + j)[column]; };
     const float rounding = relative_variance(arithmetic.sums);
     const float per_term = rounding + summing_variance(arithmetic.sums, size) / 2;
 
@@ -93,21 +105,45 @@ struct Attention {
 }  // namespace
 
 Matrix attention_variance(const op::PagedAttention& op, const Uncertain& queries, Uncertain keys,
-                          Uncertain values, std::span<const size_t> lengths, const Arithmetic& arithmetic,
+                          Uncertain values, const Activations& activations, const Arithmetic& arithmetic,
                           Oracle& oracle) {
   add_cache_rounding(keys, oracle.kv_format().dtype);
   add_cache_rounding(values, oracle.kv_format().dtype);
-  const Attention attention{op, queries, keys, values, arithmetic};
-  Matrix out(queries.value.rows(), queries.value.width);
-  size_t start = 0;
-  for (const size_t length : lengths) {
-    oracle.pool().parallel_for(length, [&](size_t position, size_t) {
-      const size_t token = start + position;
-      const size_t first = op.window != 0 && position >= op.window ? token + 1 - op.window : start;
-      for (size_t head = 0; head < op.heads; ++head)
-        attention.add_variance(first, token, head, out.row(token).subspan(head * op.head_dim, op.head_dim));
-    });
-    start += length;
+  Matrix out(queries.value.rows(), queries.value.width, INFINITY);
+  for (size_t sequence = 0; sequence < activations.lengths.size(); ++sequence) {
+    const std::vector<size_t> judged = activations.judged_tokens(sequence);
+    if (op.reads_memory) {
+      const KeysAndValues memory = sample_memory(op, sequence);
+      const auto cached = [&](const Matrix& rows) {
+        Uncertain held{rows, Matrix(rows.rows(), rows.width)};
+        for (size_t slot = 0; slot < rows.rows(); ++slot)
+          add_rounding(rows.row(slot), arithmetic.inputs, held.variance.row(slot));
+        add_cache_rounding(held, oracle.kv_format().dtype);
+        return held;
+      };
+      Attention{op, queries, cached(memory.keys), cached(memory.values), arithmetic}.set_variances(
+          judged, [&](size_t) { return SlotRange{0, op.memory_slots}; }, oracle, out);
+      continue;
+    }
+    const size_t start = activations.first_token(sequence);
+    const BatchSequence whole{.two_way = sequence == 0 ? activations.two_way : SlotRange()};
+    const auto seen_by = [&](size_t token) {
+      const SlotRange slots = whole.seen(op, op.memory_slots + token - start);
+      return SlotRange{start + slots.begin - op.memory_slots, start + slots.end - op.memory_slots};
+    };
+    Attention{op, queries, keys, values, arithmetic}.set_variances(judged, seen_by, oracle, out);
+  }
+  return out;
+}
+
+Matrix attention_variance(const op::DenseAttention& op, const Uncertain& queries, const Uncertain& keys,
+                          const Uncertain& values, const Activations& activations,
+                          const Arithmetic& arithmetic, Oracle& oracle) {
+  Matrix out(queries.value.rows(), queries.value.width, INFINITY);
+  for (size_t sequence = 0; sequence < activations.lengths.size(); ++sequence) {
+    const SlotRange all{activations.first_token(sequence), activations.first_token(sequence + 1)};
+    Attention{as_reader_of_memory(op, activations.lengths[sequence]), queries, keys, values, arithmetic}
+        .set_variances(activations.judged_tokens(sequence), [&](size_t) { return all; }, oracle, out);
   }
   return out;
 }

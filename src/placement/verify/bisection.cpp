@@ -58,10 +58,11 @@ bool find_edge(Trial& trial, size_t passing, Outcome& failure) {
   const auto run = [&](size_t rows) { return trial.run(trial.activations().step_of(rows), failure.fused); };
   std::optional<Outcome> edge = run(failure.step.rows());
   if (!fails(edge) || !is_free_of(run(passing), failure)) return false;
-  while (std::max(passing, edge->step.rows()) - std::min(passing, edge->step.rows()) > 1) {
-    const size_t middle = (passing + edge->step.rows()) / 2;
+  for (size_t failing = failure.step.rows(); std::max(passing, failing) - std::min(passing, failing) > 1;) {
+    const size_t middle = (passing + failing) / 2;
     if (std::optional<Outcome> outcome = run(middle); fails(outcome)) {
       edge = std::move(outcome);
+      failing = middle;
     } else {
       passing = middle;
     }
@@ -93,10 +94,10 @@ Finding bisect_steps(Trial& trial, const std::vector<Step>& passing, const std::
   const Node& node = trial.graph().nodes[trial.nodes().begin];
   const auto [least_passing, most_passing] = std::ranges::minmax(passing, {}, &Step::rows);
   // One row fails where another passes.
-  if (least_passing.rows() == 1 && !has_past(node)) {
-    const size_t token = failure.verdict.worst_token;
-    if (std::optional<Outcome> alone = trial.run(trial.activations().token_alone(token), failure.fused);
-        fails(alone)) {
+  const size_t token = failure.verdict.worst_token;
+  const Step its_own = trial.fitted(trial.activations().token_alone(token));
+  if (least_passing.rows() <= its_own.rows() && !sees_others(node)) {
+    if (std::optional<Outcome> alone = trial.run(its_own, failure.fused); fails(alone)) {
       failure = std::move(*alone);
       return wrong_result(trial.nodes(), failure, Condition::kValues,
                           node.inputs.empty()
@@ -146,8 +147,8 @@ Finding bisect_node(Trial& trial, std::span<const Step> steps, Outcome& failure)
   std::vector<Step> failing = {failure.step};
   for (const Step& step : steps) {
     const std::optional<Outcome> outcome = trial.run(step, failure.fused);
-    if (fails(outcome)) failing.push_back(step);
-    if (is_free_of(outcome, failure)) passing.push_back(step);
+    if (fails(outcome)) failing.push_back(outcome->step);
+    if (is_free_of(outcome, failure)) passing.push_back(outcome->step);
   }
   if (!passing.empty()) return bisect_steps(trial, passing, failing, failure);
   if (is_right_on_the_device(trial, failure.fused))

@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "placement/profile_json.h"
 #include "placement/verify/check_log.h"
+#include "placement/verify/sample.h"
 #include "platform/file_stream.h"
 
 namespace triga::verify {
@@ -112,13 +113,13 @@ struct OpWriter {
     tensors.add<uint32_t>(stem + ".order", "U32", {order.size()}, order);
   }
 
-  Json operator()(const op::LayerNorm&) const { return Json::object(); }
-  Json operator()(const op::DenseAttention&) const { return Json::object(); }
-  Json operator()(const op::MergeRows&) const { return Json::object(); }
-
   Json operator()(const op::Embed& op) const {
-    const std::span<const TokenId> ids = step.batch().token_ids;
-    return add_weight(node.name, op.table, {ids.begin(), ids.end()});
+    const Batch batch = step.batch();
+    std::vector<size_t> rows(batch.tokens());
+    for (size_t row = 0; row < rows.size(); ++row) rows[row] = batch.table_row(row, op);
+    Json described = add_weight(node.name, op.table, rows);
+    if (op.by_position) described["by_position"] = true;
+    return described;
   }
 
   Json operator()(const op::Linear& op) const {
@@ -131,8 +132,15 @@ struct OpWriter {
     return {{"epsilon", op.epsilon}};
   }
 
+  Json operator()(const op::LayerNorm& op) const {
+    tensors.add(node.name + ".scale", op.scale);
+    tensors.add(node.name + ".bias", op.bias);
+    return {{"epsilon", op.epsilon}};
+  }
+
   Json operator()(const op::RopeAngles& op) const {
     tensors.add(node.name + ".frequencies", op.frequencies);
+    if (!op.axes.empty()) tensors.add<uint8_t>(node.name + ".axes", "U8", {op.axes.size()}, op.axes);
     return {{"magnitude", op.magnitude}};
   }
 
@@ -147,12 +155,26 @@ struct OpWriter {
       std::ranges::copy(step.past_tokens(sequence), std::back_inserter(past));
     tensors.add(node.name + ".past_keys", activations[node.inputs[1]].pick(past));
     tensors.add(node.name + ".past_values", activations[node.inputs[2]].pick(past));
-    return {{"heads", op.heads},
-            {"kv_heads", op.kv_heads},
-            {"head_dim", op.head_dim},
-            {"window", op.window},
-            {"scale", op.scale}};
+    for (size_t sequence = 0; op.reads_memory && sequence < batch.sequences.size(); ++sequence) {
+      const KeysAndValues memory = sample_memory(op, step.source_of(sequence));
+      tensors.add(fmt::format("{}.{}.memory_keys", node.name, sequence), memory.keys);
+      tensors.add(fmt::format("{}.{}.memory_values", node.name, sequence), memory.values);
+    }
+    Json described = {{"heads", op.heads},
+                      {"kv_heads", op.kv_heads},
+                      {"head_dim", op.head_dim},
+                      {"window", op.window},
+                      {"scale", op.scale}};
+    if (op.memory_slots != 0)
+      described.update({{"memory_slots", op.memory_slots}, {"reads_memory", op.reads_memory}});
+    return described;
   }
+
+  Json operator()(const op::DenseAttention& op) const {
+    return {{"heads", op.heads}, {"head_dim", op.head_dim}, {"scale", op.scale}};
+  }
+
+  Json operator()(const op::MergeRows& op) const { return {{"count", op.count}, {"average", op.average}}; }
 
   Json operator()(const op::ShortConv& op) const {
     tensors.add<float>(node.name + ".weight", "F32", {op.taps, node.width}, op.weights);
@@ -254,11 +276,16 @@ Json describe_batch(const Batch& batch, KvFormat format) {
                          {"blocks", list(sequence.blocks)},
                          {"window_blocks", list(sequence.window_blocks)},
                          {"state_from", sequence.state_from},
-                         {"state_to", sequence.state_to}});
+                         {"state_to", sequence.state_to},
+                         {"two_way", Json::array({sequence.two_way.begin, sequence.two_way.end})}});
   }
-  return {{"token_ids", list(batch.token_ids)},     {"positions", list(batch.positions)},
-          {"output_rows", list(batch.output_rows)}, {"sequences", std::move(sequences)},
-          {"kv_format", name(format.dtype)},        {"kv_block_tokens", format.block_tokens}};
+  return {{"token_ids", list(batch.token_ids)},
+          {"positions", list(batch.positions)},
+          {"output_rows", list(batch.output_rows)},
+          {"sequences", std::move(sequences)},
+          {"kv_format", name(format.dtype)},
+          {"kv_block_tokens", format.block_tokens},
+          {"axis_positions", list(batch.axis_positions)}};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct CheckJob {
   std::optional<PowerMode> power_mode;
   ModelSource source;
   std::string fingerprint;  // of the graph that `source` must give
-  Settings settings;
+  Settings settings;        // the child finds the stage's facts for itself
   std::vector<Event> so_far;
 };
 

@@ -7,6 +7,7 @@
 
 #include "placement/device_choice.h"
 #include "placement/verify/examiner.h"
+#include "placement/verify/sample.h"
 #include "placement/verify/signature.h"
 #include "placement/verify/whole_output.h"
 
@@ -37,7 +38,7 @@ class Walk {
         graph_(graph),
         log_(log),
         is_full_(settings.depth == ModelCheck::Depth::kFull),
-        activations_(Activations::sample_for(graph)),
+        activations_(sample_for(graph, settings.stage)),
         examiner_(bench, graph, settings, log, activations_, /*exact=*/is_full_) {
     for (size_t node = 0; node < graph.nodes.size(); ++node) {
       if (const auto window = window_ending_at(graph, {node}))
@@ -48,7 +49,7 @@ class Walk {
   // Gives the graph's result, and the scores by which its experts are chosen.
   NodeValues run() {
     NodeValues kept(graph_.nodes.size());
-    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+    for (size_t node = graph_.body().begin; node < graph_.nodes.size(); ++node) {
       bench_.tell(Entered{Stage::kOnHost});
       activations_.set({node}, compute({node}));
       if (std::holds_alternative<op::MixExperts>(graph_.nodes[node].op)) {
@@ -74,7 +75,7 @@ class Walk {
     const KvFormat format = bench_.oracle.kv_format();
     SegmentRunner runner(host_, graph_, {node.node, node.node + 1}, format);
     const StepBatch step(activations_, activations_.every_token(), format.block_tokens);
-    return std::move(runner.run(activations_, step)->values.at(node.node));
+    return activations_.by_token(std::move(runner.run(activations_, step)->values.at(node.node)));
   }
 
   void visit_node(Value node) {
@@ -101,7 +102,8 @@ class Walk {
 
   // It is as large as many layers, and seldom has more than a row for each sequence.
   bool is_head(size_t node) const {
-    return node == graph_.result().node && graph_.nodes[node].weight() != nullptr;
+    return !activations_.is_of_encoder() && node == graph_.result().node &&
+           graph_.nodes[node].weight() != nullptr;
   }
 
   const Bench& bench_;

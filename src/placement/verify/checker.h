@@ -6,7 +6,7 @@
 
 namespace triga::verify {
 
-// The graph has no Input nodes. It goes on from `so_far`, and tries nothing again that has a verdict there.
+// It goes on from `so_far`, and tries nothing again that has a verdict there.
 // Throws kDevice if the device fails.
 void check_device(Device& device, const Graph& graph, const Settings& settings, CheckLog so_far,
                   const Listener& listener);

@@ -81,8 +81,8 @@ ModelCheck sufficient_check(const CheckRequest& request, const ProfileFolder& pr
   const std::optional<ModelCheck> earlier = recorded_check(request, profiles);
   if (earlier && (earlier->rows >= rows_to_try(request) || !earlier->unusable.empty())) return *earlier;
 
-  log_info("{} has not run this model {}before; checking it against the reference", request.device.id,
-           earlier ? "in steps this long " : "");
+  log_info("{} has not run this model{} {}before; checking it against the reference", request.device.id,
+           request.source.is_encoder ? "'s encoder" : "", earlier ? "in steps this long " : "");
   const Stopwatch watch;
   const ModelCheck check = run_check(request, {}, profiles).check;
   log_info("{} {} its short check, in {:.1f} s", request.device.id,

@@ -67,18 +67,17 @@ struct ErrorModel {
 
   // An angle is a product in f32, so its error grows with it.
   void add_angle_error(const op::RopeAngles& op, Matrix& variance) const {
-    for (size_t sequence = 0, t = 0; sequence < activations.lengths.size(); ++sequence) {
-      for (size_t position = 0; position < activations.lengths[sequence]; ++position, ++t) {
-        for (size_t i = 0; i < variance.width; ++i) {
-          const float angle = static_cast<float>(position) * op.frequencies[i % op.frequencies.size()];
-          variance.row(t)[i] += square(op.magnitude) * (square(angle) * relative_variance(Precision::kF32) +
-                                                        relative_variance(arithmetic.sums));
-        }
+    for (size_t t = 0; t < variance.rows(); ++t) {
+      for (size_t i = 0; i < variance.width; ++i) {
+        const size_t pair = i % op.frequencies.size();
+        const float angle = static_cast<float>(activations.position(t, op, pair)) * op.frequencies[pair];
+        variance.row(t)[i] += square(op.magnitude) * (square(angle) * relative_variance(Precision::kF32) +
+                                                      relative_variance(arithmetic.sums));
       }
     }
   }
 
-  void operator()(const auto&) const { TRIGA_CHECK(false); }
+  void operator()(const op::Input&) const { TRIGA_CHECK(false); }
 
   // A format with offsets dequantises by a difference, whose error goes with the row and not with the value.
   void operator()(const op::Embed&) {
@@ -153,6 +152,30 @@ struct ErrorModel {
     }
   }
 
+  // As RmsNorm, of the distances from a mean that has an error of its own.
+  void operator()(const op::LayerNorm& op) {
+    const Matrix variance = input_variance(0);
+    const auto size = static_cast<float>(y.width);
+    const float rounding = relative_variance(arithmetic.weights) + relative_variance(arithmetic.sums);
+    const float summing = summing_variance(arithmetic.sums, y.width);
+    for (size_t t = 0; t < y.rows(); ++t) {
+      const auto x = input(0).row(t);
+      const auto of_x = variance.row(t);
+      const float mean = sum_of(x) / size;
+      const float of_mean = (sum_of(of_x) + summing * dot(x, x) / 2) / square(size) +
+                            square(mean) * (relative_variance(arithmetic.sums) + summing / 2);
+      double total = size * op.epsilon;
+      for (const float value : x) total += square(value - mean);
+      double of_scale = rounding + summing / 4;
+      for (size_t i = 0; i < y.width; ++i) of_scale += square(x[i] - mean) / total * of_x[i] / total;
+      for (size_t i = 0; i < y.width; ++i) {
+        out.row(t)[i] =
+            static_cast<float>(square(op.scale[i]) * (of_x[i] + of_mean) * size / total +
+                               square(y.row(t)[i] - op.bias[i]) * of_scale + square(op.bias[i]) * rounding);
+      }
+    }
+  }
+
   void operator()(const op::RopeAngles& op) { add_angle_error(op, out); }
 
   void operator()(const op::Rope& op) {
@@ -181,8 +204,11 @@ struct ErrorModel {
   }
 
   void operator()(const op::PagedAttention& op) {
-    out = attention_variance(op, uncertain(0), uncertain(1), uncertain(2), activations.lengths, arithmetic,
-                             oracle);
+    out = attention_variance(op, uncertain(0), uncertain(1), uncertain(2), activations, arithmetic, oracle);
+  }
+
+  void operator()(const op::DenseAttention& op) {
+    out = attention_variance(op, uncertain(0), uncertain(1), uncertain(2), activations, arithmetic, oracle);
   }
 
   ConvError error_of(const op::ShortConv& op) const {
@@ -225,6 +251,16 @@ struct ErrorModel {
     gate_with([](Estimate x, Precision) { return x; });
   }
 
+  // The two forms differ by more than an f32 may, but their slopes hardly do.
+  void set_gelu_variance() {
+    out = input_variance(0);
+    for (size_t i = 0; i < y.values.size(); ++i)
+      out.values[i] = gelu({input(0).values[i], out.values[i]}, arithmetic.sums).variance;
+  }
+
+  void operator()(const op::Gelu&) { set_gelu_variance(); }
+  void operator()(const op::GeluTanh&) { set_gelu_variance(); }
+
   void operator()(const op::Scale& op) {
     out = input_variance(0);
     for (size_t i = 0; i < y.values.size(); ++i)
@@ -244,6 +280,30 @@ struct ErrorModel {
   }
 
   void operator()(const op::SelectOutputs&) { out = input_variance(0); }
+
+  void operator()(const op::Concat&) {
+    for (size_t index = 0, column = 0; index < node.inputs.size(); column += input(index++).width) {
+      const Matrix variance = input_variance(index);
+      for (size_t t = 0; t < y.rows(); ++t) std::ranges::copy(variance.row(t), &out.row(t)[column]);
+    }
+  }
+
+  // Each token has the result of its group.
+  void operator()(const op::MergeRows& op) {
+    const Matrix variance = input_variance(0);
+    const auto count = static_cast<float>(op.count);
+    // A partial sum's square is at most `count` times the sum of its terms' squares.
+    const float per_term =
+        relative_variance(arithmetic.sums) + count * summing_variance(arithmetic.sums, op.count) / 2;
+    for (size_t t = 0; t < y.rows(); ++t) {
+      const size_t first = (t - t % op.count) * variance.width;
+      for (size_t i = 0; i < op.count * variance.width; ++i) {
+        const float of_term = variance.values[first + i];
+        out.row(t)[i % y.width] +=
+            op.average ? (of_term + per_term * square(input(0).values[first + i])) / square(count) : of_term;
+      }
+    }
+  }
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ struct Settings {
   size_t threads = 0;                 // on the host; 0 is the CPU's default
   std::filesystem::path case_folder;  // empty writes no cases
   bool batch_invariant = false;
+  StageFacts stage;
 };
 
 // One node, or one window of nodes, that failed. A later finding on the same nodes replaces it.

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "placement/verify/bisection.h"
@@ -22,9 +23,13 @@ constexpr size_t kPrefillRows = 31;
 constexpr size_t kLongSequence = 272;
 // Enough more for whole blocks to fall out of a window.
 constexpr size_t kPastTheWindow = 64;
+// Of a long sequence in which every row sees all the others, or a whole memory.
+constexpr size_t kJudgedRows = 64;
+// Tokens on either side of a long two-way span.
+constexpr size_t kAroundTheSpan = 8;
 
 // A node in one long sequence. To go past a model's own window would take the reference too long, so a wider
-// one is narrowed.
+// one is narrowed. An encoder's sequence is a full step.
 class LongTrial {
  public:
   LongTrial(const Bench& bench, const Graph& graph, Value node, const Activations& activations) {
@@ -34,12 +39,32 @@ class LongTrial {
       narrowed_ = graph;
       std::get<op::PagedAttention>(narrowed_->nodes[node.node].op).window = kLongSequence;
     }
-    const size_t length = std::max(kLongSequence, std::min(window, kLongSequence) + kPastTheWindow);
+    const size_t length =
+        activations.is_of_encoder()
+            ? round_up(std::max(kLongSequence, bench.settings.step_tokens), activations.group)
+            : std::max(kLongSequence, std::min(window, kLongSequence) + kPastTheWindow);
+    Activations stretched = activations.stretched(graph[node], length);
+    if (activations.is_of_encoder() || (attention != nullptr && attention->reads_memory))
+      stretched.most_judged = kJudgedRows;
+    if (activations.two_way != SlotRange())
+      stretched.two_way = {kAroundTheSpan, std::min(kAroundTheSpan + bench.settings.stage.two_way_tokens,
+                                                    length - kAroundTheSpan)};
     trial_.emplace(bench, narrowed_ ? *narrowed_ : graph, Segment{node.node, node.node + 1},
-                   activations.stretched(graph[node], length));
+                   std::move(stretched));
   }
 
   Trial& trial() { return *trial_; }
+
+  std::vector<Step> steps() const {
+    const Activations& stretched = trial_->activations();
+    const size_t length = stretched.tokens();
+    if (stretched.is_of_encoder()) return {stretched.every_token()};
+    std::vector<Step> all = {stretched.token_alone(length - 1),
+                             stretched.step_of(trial_->bench().settings.step_tokens)};
+    // The span after a past.
+    if (stretched.two_way != SlotRange()) all.push_back({{{0, kAroundTheSpan / 2, length - kAroundTheSpan}}});
+    return all;
+  }
 
  private:
   std::optional<Graph> narrowed_;
@@ -56,6 +81,12 @@ std::string file_name(std::string text) {
 
 std::vector<Step> Examiner::small_steps(Effort effort) const {
   const std::vector<size_t>& lengths = activations_.lengths;
+  if (activations_.is_of_encoder()) {
+    std::vector<Step> steps = {{{{1, 0, lengths[1]}}}};
+    if (effort != Effort::kDecode)
+      steps.push_back(activations_.step_of(std::max(kPrefillRows, activations_.tokens())));
+    return steps;
+  }
   std::vector<Step> steps = {activations_.token_alone(lengths[0] - 1)};
   if (effort == Effort::kThorough)
     steps.push_back({{{0, lengths[0] / 2, 1}, {1, lengths[1] - 1, 1}, {0, 0, 1}}});
@@ -65,12 +96,16 @@ std::vector<Step> Examiner::small_steps(Effort effort) const {
 
 // Asked before the reference does any work for them.
 bool Examiner::is_supported(Segment nodes, std::span<const Step> steps) const {
-  return std::ranges::any_of(steps, [&](const Step& step) {
+  const auto takes = [&](const Step& step) {
     for (size_t node = nodes.begin; node < nodes.end; ++node) {
-      if (!bench_.device.supports(graph_, {node}, {step.rows(), settings_.kv_format})) return false;
+      const bool is_merged = activations_.is_of_encoder() && graph_.nodes[node].rows == Rows::kOutputs;
+      const size_t rows = is_merged ? step.rows() / activations_.group : step.rows();
+      if (!bench_.device.supports(graph_, {node}, {rows, settings_.kv_format})) return false;
     }
     return true;
-  });
+  };
+  return std::ranges::any_of(steps, takes) ||
+         (activations_.is_of_encoder() && takes(activations_.step_of(settings_.step_tokens)));
 }
 
 // If the verdict is a death, this is the first chance to write its case.
@@ -80,7 +115,7 @@ bool Examiner::has_verdict(Segment nodes) {
   if (finding->kind != Fault::Kind::kWrongResult && finding->case_file.empty()) {
     const Piece& piece = finding->step.pieces[0];
     const Outcome death{finding->step, finding->fused};
-    if (piece.first + piece.rows >= kLongSequence) {
+    if (piece.first + piece.rows >= kLongSequence && sees_others(graph_.nodes[nodes.begin])) {
       add_case(LongTrial(bench_, graph_, {nodes.begin}, activations_).trial(), death, *finding);
     } else {
       Trial trial(bench_, graph_, nodes, activations_, exact_);
@@ -92,8 +127,9 @@ bool Examiner::has_verdict(Segment nodes) {
 
 void Examiner::run_steps(Trial& trial, std::span<const Step> steps, bool fused, bool passed_unfused,
                          Progress& progress) const {
-  for (const Step& step : steps) {
+  for (const Step& wanted : steps) {
     if (progress.failure) return;
+    const Step step = trial.fitted(wanted);
     Finding suspect{
         .nodes = trial.nodes(), .detail = "with " + step.describe(), .step = step, .fused = fused};
     if (trial.nodes().size() > 1 || passed_unfused) {
@@ -148,24 +184,21 @@ void Examiner::examine_node(Value value, Effort effort) {
   const bool thoroughly = effort == Effort::kThorough;
   const Segment nodes{value.node, value.node + 1};
   const Node& node = graph_[value];
-  const size_t step_rows = settings_.step_tokens;
   std::vector<Step> steps = small_steps(effort);
   // A bare product has nothing to fuse, and takes most of the time.
   const auto* linear = std::get_if<op::Linear>(&node.op);
   const size_t unfused = linear != nullptr && linear->bias.empty() ? 1 : steps.size();
-  if (thoroughly && !has_past(node) && node.rows == Rows::kTokens)
-    steps.push_back(activations_.step_of(step_rows));
+  if (thoroughly && !sees_others(node) && (node.rows == Rows::kTokens || activations_.is_of_encoder()))
+    steps.push_back(activations_.step_of(settings_.step_tokens));
   if (has_verdict(nodes) || log_.quarantine(/*fatal_only=*/true)[value.node] || !is_supported(nodes, steps))
     return;
 
   Progress progress;
   Trial trial(bench_, graph_, nodes, activations_, exact_);
   if (!passes(trial, steps, unfused, progress, /*is_long=*/false)) return;
-  if (thoroughly && has_past(node)) {
+  if (thoroughly && sees_others(node)) {
     LongTrial longer(bench_, graph_, value, activations_);
-    const Activations& stretched = longer.trial().activations();
-    steps = {stretched.token_alone(stretched.tokens() - 1), stretched.step_of(step_rows)};
-    if (!passes(longer.trial(), steps, 0, progress, /*is_long=*/true)) return;
+    if (!passes(longer.trial(), longer.steps(), 0, progress, /*is_long=*/true)) return;
   }
   if (progress.share) bench_.tell(Passed{nodes, *progress.share});
 }
@@ -178,7 +211,9 @@ void Examiner::examine_window(Segment window, Effort effort) {
     }
     return false;
   };
-  const std::vector<Step> steps = small_steps(effort);
+  std::vector<Step> steps = small_steps(effort);
+  if (effort == Effort::kThorough && activations_.is_of_encoder())
+    steps.push_back(activations_.step_of(settings_.step_tokens));
   if (has_verdict(window) || is_broken_up() || !is_supported(window, steps)) return;
 
   Progress progress;
@@ -189,7 +224,10 @@ void Examiner::examine_window(Segment window, Effort effort) {
     return;
   }
   // The short check may not have tried these very nodes alone.
-  for (size_t node = window.begin; node < window.end; ++node) examine_node({node}, Effort::kBoth);
+  const bool needs_full_step =
+      activations_.is_of_encoder() && progress.failure->step.rows() >= settings_.step_tokens;
+  for (size_t node = window.begin; node < window.end; ++node)
+    examine_node({node}, needs_full_step ? Effort::kThorough : Effort::kBoth);
   if (is_broken_up()) return;
 
   bench_.tell(Entered{Stage::kTrial,

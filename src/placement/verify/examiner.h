@@ -10,6 +10,7 @@
 
 namespace triga::verify {
 
+// An encoder never decodes. It has a short step in place of one row, and a full step for a window too.
 enum class Effort {
   kDecode,    // one row
   kBoth,      // and a prefill

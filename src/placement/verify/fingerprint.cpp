@@ -72,6 +72,30 @@ void add_parameters(Hash& hash, const Op& op) {
   }
 }
 
+// A graph that has none of these adds nothing.
+void add_media_parameters(Hash& hash, const Op& op) {
+  if (const auto* input = std::get_if<op::Input>(&op)) hash.number(std::bit_cast<uint32_t>(input->blank));
+  if (const auto* embed = std::get_if<op::Embed>(&op); embed != nullptr && embed->by_position)
+    hash.text("by position");
+  if (const auto* angles = std::get_if<op::RopeAngles>(&op)) {
+    for (const uint8_t axis : angles->axes) hash.byte(axis);
+  }
+  if (const auto* attention = std::get_if<op::PagedAttention>(&op);
+      attention != nullptr && attention->memory_slots != 0) {
+    hash.number(attention->memory_slots);
+    hash.number(attention->reads_memory ? 1 : 0);
+  }
+  if (const auto* norm = std::get_if<op::LayerNorm>(&op)) {
+    hash.ends_of(norm->scale);
+    hash.ends_of(norm->bias);
+  }
+  if (const auto* attention = std::get_if<op::DenseAttention>(&op)) hash.number(attention->heads);
+  if (const auto* merge = std::get_if<op::MergeRows>(&op)) {
+    hash.number(merge->count);
+    hash.number(merge->average ? 1 : 0);
+  }
+}
+
 }  // namespace
 
 std::string fingerprint(const Graph& graph, DType kv_dtype) {
@@ -84,6 +108,7 @@ std::string fingerprint(const Graph& graph, DType kv_dtype) {
     hash.number(node.width);
     for (const Value input : node.inputs) hash.number(input.node);
     add_parameters(hash, node.op);
+    add_media_parameters(hash, node.op);
     for (const Weight* weight : node.weights()) {
       hash.text(name(weight->stored.dtype));
       hash.text(name(weight->dtype));

@@ -16,6 +16,9 @@ namespace triga::verify {
 // The rows [first, first + count) of a linear's weight and bias. It shares their bytes.
 op::Linear slice(const op::Linear& linear, size_t first, size_t count);
 
+// The same attention, if the keys and values of a sequence of that many rows were its memory.
+op::PagedAttention as_reader_of_memory(const op::DenseAttention& op, size_t rows);
+
 class Oracle {
  public:
   // Of a linear with more than `max_weights`, it reads about that many, in evenly spaced runs of rows.
@@ -32,7 +35,8 @@ class Oracle {
     return ScopeExit([this, usual = std::exchange(max_weights_, SIZE_MAX)] { max_weights_ = usual; });
   }
 
-  // For every token, from the node's inputs. Columns that are not sampled are 0.
+  // For every token, from the node's inputs. Columns that are not sampled, and rows that are not judged, are
+  // 0.
   Matrix evaluate(const Graph& graph, Value value, const Activations& activations);
 
   // Calls body(first, count), on several threads, for each run of rows that is sampled.
@@ -41,6 +45,7 @@ class Oracle {
  private:
   Matrix run(const Graph& graph, Value node, const Activations& activations, const Step& step);
   Matrix evaluate_by_token(const Graph& graph, Value value, const Activations& activations);
+  Matrix attend_to_all(const Node& node, const Activations& activations);
 
   KvFormat kv_format_;
   size_t max_weights_;

@@ -5,9 +5,25 @@
 
 #include "base/error.h"
 #include "placement/schedule.h"
+#include "placement/verify/sample.h"
 #include "platform/pages.h"
 
 namespace triga::verify {
+namespace {
+
+// For a part that does not read it, its whole blocks hold NaN.
+void store_memory(KvStore& store, const op::PagedAttention& part, const BatchSequence& sequence,
+                  size_t source) {
+  KeysAndValues memory = sample_memory(part, source);
+  const size_t unread =
+      part.reads_memory ? 0 : part.memory_slots - part.memory_slots % store.format().block_tokens;
+  for (Matrix* rows : {&memory.keys, &memory.values})
+    std::fill_n(rows->values.begin(), unread * rows->width, NAN);
+  store.write(part, {sequence.blocks_for(part), 0, part.memory_slots}, memory.keys.values.data(),
+              memory.values.values.data());
+}
+
+}  // namespace
 
 std::unique_ptr<KvStore> SegmentRunner::store_past(const Node& attention, const Activations& activations,
                                                    const StepBatch& step) {
@@ -20,11 +36,14 @@ std::unique_ptr<KvStore> SegmentRunner::store_past(const Node& attention, const 
     store->write(part, {{&StepBatch::kSpareBlock, 1}, 0, block_tokens}, poison.values.data(),
                  poison.values.data());
   }
-  for (const BatchSequence& sequence : batch.sequences) {
-    const size_t first = blocks_before_window(sequence, part.window, block_tokens) * block_tokens;
+  for (size_t index = 0; index < batch.sequences.size(); ++index) {
+    const BatchSequence& sequence = batch.sequences[index];
+    if (part.memory_slots != 0) store_memory(*store, part, sequence, step.source_of(index));
+    const size_t first =
+        std::max(blocks_before_window(sequence, part.window, block_tokens) * block_tokens, part.memory_slots);
     if (sequence.cached == first) continue;
     const std::vector<size_t> past = step.past_tokens(sequence);
-    const std::span seen = std::span(past).subspan(first);
+    const std::span seen = std::span(past).last(sequence.cached - first);
     store->write(part, {sequence.blocks_for(part), first, seen.size()},
                  activations[attention.inputs[1]].pick(seen).values.data(),
                  activations[attention.inputs[2]].pick(seen).values.data());

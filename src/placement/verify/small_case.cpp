@@ -47,7 +47,8 @@ struct Narrowed {
   Narrowed(const Trial& wide, size_t first, size_t count) {
     const Segment nodes = wide.nodes();
     const auto window = std::span(wide.graph().nodes).subspan(nodes.begin, nodes.size());
-    Activations inputs{wide.activations().lengths, wide.activations().token_ids, {}};
+    Activations inputs = wide.activations();
+    inputs.values.clear();
     Builder builder;
     // By the wide graph's node, and whether it is whole, as a linear needs it.
     std::map<std::pair<size_t, bool>, Value> values;

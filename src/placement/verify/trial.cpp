@@ -15,10 +15,17 @@ Trial::Trial(const Bench& bench, const Graph& graph, Segment nodes, Activations 
       nodes_(nodes),
       activations_(std::move(activations)),
       history_(bench.oracle.reference(), graph, activations_),
-      unfused_(bench.device, graph, nodes, bench.oracle.kv_format(), bench.compile_options(/*fuse=*/false)),
-      fused_(bench.device, graph, nodes, bench.oracle.kv_format(), bench.compile_options(/*fuse=*/true)) {
+      unfused_(bench.device, graph, nodes, bench.oracle.kv_format(),
+               bench.compile_options(graph, /*fuse=*/false)),
+      fused_(bench.device, graph, nodes, bench.oracle.kv_format(),
+             bench.compile_options(graph, /*fuse=*/true)) {
   for (size_t node = nodes.begin; node < nodes.end && !exact; ++node)
     activations_.set({node}, bench.oracle.evaluate(graph, {node}, activations_));
+}
+
+Step Trial::fitted(const Step& step) const {
+  return activations_.fitted(
+      step, std::ranges::any_of(std::span(graph_.nodes).subspan(nodes_.begin, nodes_.size()), sees_others));
 }
 
 StepBatch Trial::batch_of(const Step& step) const {
@@ -29,7 +36,7 @@ StepBatch Trial::batch_of(const Step& step) const {
     if (const auto* attention = std::get_if<op::PagedAttention>(&node.op))
       window = std::max(window, attention->window);
   }
-  return {activations_, step, bench_.oracle.kv_format().block_tokens, selects ? 2U : 1U, window};
+  return {activations_, fitted(step), bench_.oracle.kv_format().block_tokens, selects ? 2U : 1U, window};
 }
 
 const NodeValues& Trial::variances(const StepBatch& step) {
@@ -63,8 +70,9 @@ ExpectedStates Trial::expected_states(Value node, const StepBatch& step) {
   return {std::move(tokens), std::move(values), std::move(allowed), std::move(rows)};
 }
 
-std::optional<Outcome> Trial::run(const Step& step, bool fused) {
+std::optional<Outcome> Trial::run(const Step& wanted, bool fused) {
   bench_.tell(Alive{});
+  const Step step = fitted(wanted);
   const StepBatch batch = batch_of(step);
   const Stopwatch watch;
   std::optional<Results> results;

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "placement/verify/events.h"
 #include "placement/verify/oracle.h"
 #include "placement/verify/segment_runner.h"
@@ -18,8 +19,13 @@ struct Bench {
   const Listener& tell;
   const Settings& settings;
 
-  CompileOptions compile_options(bool fuse) const {
-    return {fuse, settings.batch_invariant, settings.step_tokens};
+  CompileOptions compile_options(const Graph& graph, bool fuse) const {
+    CompileOptions options{fuse, settings.batch_invariant, settings.step_tokens};
+    if (settings.stage.is_encoder) {
+      options.step_outputs = ceil_div(settings.step_tokens, graph.merged_rows());
+      options.step_tokens = options.step_outputs * graph.merged_rows();
+    }
+    return options;
   }
   void tell_memory() const {
     if (const auto used = device.used_memory()) tell(MemoryHeld{*used});
@@ -56,6 +62,8 @@ class Trial {
   // With the reference's values of these nodes.
   const Activations& activations() const { return activations_; }
 
+  // What it runs when it is asked for that step, here and below.
+  Step fitted(const Step& step) const;
   StepBatch batch_of(const Step& step) const;
   // By node, for the arithmetic that the device declares in such a step.
   const NodeValues& variances(const StepBatch& step);
@@ -63,7 +71,7 @@ class Trial {
   StateHistory& history() { return history_; }
 
   // Empty if the device refuses the step, or has no room for it.
-  std::optional<Outcome> run(const Step& step, bool fused);
+  std::optional<Outcome> run(const Step& wanted, bool fused);
 
  private:
   const Bench& bench_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <random>
 
@@ -11,6 +12,7 @@
 #include "placement/placed_graph.h"
 #include "placement/verify/error_model.h"
 #include "placement/verify/experts_error.h"
+#include "placement/verify/sample.h"
 
 namespace triga::verify {
 namespace {
@@ -54,7 +56,7 @@ class WholeModel {
         graph_(graph),
         exact_(exact),
         expected_(*exact.back()),
-        sample_(Activations::sample_for(graph)) {}
+        sample_(sample_for(graph, bench.settings.stage)) {}
 
   // On as many layers as the device has room for.
   Run run(const std::vector<bool>& quarantined) {
@@ -79,7 +81,7 @@ class WholeModel {
     Activations noisy = sample_;
     const NodeValues none(graph_.nodes.size());
     std::mt19937 random(1);
-    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+    for (size_t node = graph_.body().begin; node < graph_.nodes.size(); ++node) {
       bench_.tell(Alive{});
       if (const auto* mix = std::get_if<op::MixExperts>(&graph_.nodes[node].op)) {
         const Value scores = graph_.nodes[node].inputs[1];
@@ -122,10 +124,11 @@ class WholeModel {
  private:
   Placement placement(const std::vector<bool>& quarantined) const {
     Placement result{
+        .is_encoder = sample_.is_of_encoder(),
         .offload_layers = layers_,
         .kv_format = bench_.oracle.kv_format(),
         .step_tokens = sample_.tokens(),
-        .step_outputs = sample_.tokens(),
+        .step_outputs = sample_.tokens() / graph_.merged_rows(),
         .context_tokens = blocks_each() * sample_.lengths.size() * bench_.oracle.kv_format().block_tokens,
         .batch_invariant = bench_.settings.batch_invariant};
     if (bench_.device.info().is_accelerator()) result.devices.push_back({borrowed(host_)});
@@ -137,16 +140,40 @@ class WholeModel {
   }
 
   size_t blocks_each() const {
-    return ceil_div(std::ranges::max(sample_.lengths), bench_.oracle.kv_format().block_tokens);
+    return ceil_div(sample_.memory_slots + std::ranges::max(sample_.lengths),
+                    bench_.oracle.kv_format().block_tokens);
   }
 
-  // One prefill of all but each sequence's last token, and then a decode step for each of those.
-  Matrix compute(PlacedGraph& placed) const {
-    std::vector<Step> steps(1);
+  // One prefill of all but each sequence's last token, and then a decode step for each of those. An encoder
+  // takes each sequence whole.
+  std::vector<Step> steps() const {
+    std::vector<Step> all(sample_.is_of_encoder() ? 0 : 1);
     for (size_t sequence = 0; sequence < sample_.lengths.size(); ++sequence) {
-      steps[0].pieces.push_back({sequence, 0, sample_.lengths[sequence] - 1});
-      steps.push_back({{{sequence, sample_.lengths[sequence] - 1, 1}}});
+      const size_t length = sample_.lengths[sequence];
+      const size_t before = sample_.is_of_encoder() ? 0 : length - 1;
+      if (before != 0) all[0].pieces.push_back({sequence, 0, before});
+      all.push_back({{{sequence, before, length - before}}});
     }
+    return all;
+  }
+
+  // As an encoder would give it.
+  std::vector<float> memory_rows(size_t sequence) const {
+    std::vector<Matrix> parts;
+    for (const op::PagedAttention& part : graph_.kv_parts()) {
+      if (!part.reads_memory) continue;
+      KeysAndValues memory = sample_memory(part, sequence);
+      parts.push_back(std::move(memory.keys));
+      parts.push_back(std::move(memory.values));
+    }
+    std::vector<float> rows;
+    for (size_t slot = 0; slot < sample_.memory_slots; ++slot) {
+      for (const Matrix& part : parts) std::ranges::copy(part.row(slot), std::back_inserter(rows));
+    }
+    return rows;
+  }
+
+  Matrix compute(PlacedGraph& placed) const {
     std::vector<uint32_t> blocks(blocks_each() * sample_.lengths.size());
     std::iota(blocks.rbegin(), blocks.rend(), 0);
     const KvFormat format = bench_.oracle.kv_format();
@@ -154,9 +181,14 @@ class WholeModel {
         format,
         {.blocks = blocks.size(), .slots = sample_.lengths.size(), .spare_slots = sample_.lengths.size()});
     StepWorkspace workspace = placed.make_workspace(sample_.tokens());
+    const auto blocks_of = [&](size_t sequence) {
+      return std::span(blocks).subspan(sequence * blocks_each(), blocks_each());
+    };
+    for (size_t sequence = 0; sample_.memory_slots != 0 && sequence < sample_.lengths.size(); ++sequence)
+      placed.write_memory(*kv, {blocks_of(sequence), 0, sample_.memory_slots}, memory_rows(sequence).data());
 
     Matrix output(sample_.tokens(), expected_.width);
-    for (const Step& step : steps) {
+    for (const Step& step : steps()) {
       bench_.tell(Alive{});
       const StepBatch rows(sample_, step, format.block_tokens);
       Batch batch = rows.batch();
@@ -164,14 +196,22 @@ class WholeModel {
       std::vector<BatchSequence> sequences(batch.sequences.begin(), batch.sequences.end());
       for (size_t i = 0; i < sequences.size(); ++i) {
         const size_t sequence = step.pieces[i].sequence;
-        sequences[i].blocks = std::span(blocks).subspan(sequence * blocks_each(), sequences[i].blocks.size());
+        sequences[i].blocks = blocks_of(sequence).first(sequences[i].blocks.size());
         sequences[i].state_from = sequences[i].state_to = static_cast<uint32_t>(sequence);
       }
       batch.sequences = sequences;
-      Matrix result(step.rows(), output.width, NAN);
+      const std::span<const size_t> tokens = rows.tokens(Rows::kTokens);
+      std::vector<std::vector<float>> values;
+      std::vector<float*> inputs(graph_.body().begin);
+      for (size_t node = 0; node < inputs.size(); ++node)
+        inputs[node] = values.emplace_back(sample_[{node}].pick(tokens).values).data();
+      batch.inputs = inputs;
+
+      const size_t merged = graph_.merged_rows();
+      Matrix result(step.rows() / merged, output.width, NAN);
       placed.run(batch, workspace, *kv, result.values.data());
-      for (size_t i = 0; i < result.rows(); ++i)
-        std::ranges::copy(result.row(i), output.row(rows.tokens(Rows::kTokens)[i]).begin());
+      for (size_t i = 0; i < tokens.size(); ++i)
+        std::ranges::copy(result.row(i / merged), output.row(tokens[i]).begin());
     }
     bench_.tell_memory();
     return output;
@@ -184,12 +224,14 @@ class WholeModel {
 
   void describe(const PlacedGraph& placed, Run& run) const {
     run.arithmetic.resize(graph_.nodes.size());
-    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+    const std::vector<Step> all = steps();
+    for (size_t node = graph_.body().begin; node < graph_.nodes.size(); ++node) {
       bool is_offloaded = false;
-      for (const size_t rows : {size_t{1}, sample_.tokens() - sample_.lengths.size()}) {
+      const size_t merged = graph_.nodes[node].rows == Rows::kOutputs ? graph_.merged_rows() : 1;
+      for (const size_t rows : {all.back().rows(), all.front().rows()}) {
         const size_t device =
             placed.route(rows >= placed.prefill_rows() ? kPrefill : kDecode).assignment()[node].device;
-        add_arithmetic(run, *placed.placement().devices[device].device, node, rows);
+        add_arithmetic(run, *placed.placement().devices[device].device, node, rows / merged);
         is_offloaded |= device != kHost;
       }
       if (is_offloaded) run.offloaded.push_back(node);
