@@ -98,9 +98,10 @@ void run(const ScoreCommand& command, const CommonOptions& options) {
 }
 
 void run(const BenchCommand& command, const CommonOptions& options) {
-  const BenchPlan& plan = command.plan;
+  BenchPlan plan = command.plan;
   check_governors(command.strict);
-  const Loaded loaded = load(sized_for(plan, command.options), options, /*needs_tokenizer=*/false);
+  const Loaded loaded = load(sized_for(plan, command.options), options, /*needs_tokenizer=*/false,
+                             /*fuse=*/true, [&](EngineArgs& args) { fit_to_speech_model(plan, args); });
   const BenchSpeeds speeds = run_bench(loaded.args, plan);
   if (options.json) {
     Json result = {{"prefill_speed", median(speeds.prefill)},

@@ -43,7 +43,8 @@ std::map<std::string, size_t> device_memory(const Model& model) {
 
 }  // namespace
 
-Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer, bool fuse) {
+Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer, bool fuse,
+            const std::function<void(EngineArgs&)>& adjust) {
   if (options.max_num_seqs == 0) options.max_num_seqs = 1;
   // A mistyped option should not wait for a download.
   try {
@@ -57,6 +58,7 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
   const Stopwatch watch;
   EngineArgs args{.options = std::move(options), .skip_tokenizer_init = !needs_tokenizer};
   args.model = load_model(args.options, devices, fuse);
+  if (adjust) adjust(args);
   return {args.completed(), watch.seconds()};
 }
 

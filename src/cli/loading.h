@@ -1,6 +1,7 @@
 // Loading a model for a command, and saying what ran.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/json.h"
@@ -14,8 +15,9 @@ struct Loaded {
   double seconds;   // without any download
 };
 
-// Pulls the model if need be, with a progress bar.
-Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer, bool fuse = true);
+// Pulls the model if need be, with a progress bar. `adjust` may change the engine's sizes once it is loaded.
+Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenizer, bool fuse = true,
+            const std::function<void(EngineArgs&)>& adjust = {});
 
 // Such as "CPU (AMD Ryzen 7 7840U, avx512 kernels, 8 threads), q4_0 weights, f16 KV cache".
 std::string describe_run(const EngineArgs& args);

@@ -112,10 +112,11 @@ Profile profile_with_trace(const EngineArgs& args, const BenchPlan& plan, const 
 }  // namespace
 
 void run(const ProfileCommand& command, const CommonOptions& options) {
-  const BenchPlan& plan = command.plan;
+  BenchPlan plan = command.plan;
   check_governors(command.strict);
-  const Loaded loaded = load(sized_for_profile(plan, command.options), options, /*needs_tokenizer=*/false,
-                             /*fuse=*/!command.no_fusion);
+  const Loaded loaded =
+      load(sized_for_profile(plan, command.options), options, /*needs_tokenizer=*/false,
+           /*fuse=*/!command.no_fusion, [&](EngineArgs& args) { fit_to_speech_model(plan, args); });
   const Profile profile = command.trace_file
                               ? profile_with_trace(loaded.args, plan, expand_user(*command.trace_file))
                               : run_profile(loaded.args, plan, /*keep_timeline=*/false);

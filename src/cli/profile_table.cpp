@@ -63,8 +63,8 @@ class PhaseTable {
 
   std::string render(bool all_nodes) const {
     const double seconds = phase_.interval.seconds;
-    std::string text = fmt::format("\n{}: {} tokens in {:.3f} s, {:.1f} tokens/s\n", phase_.name,
-                                   phase_.tokens, seconds, phase_.tokens / seconds);
+    std::string text = fmt::format("\n{0}: {1} {4} in {2:.3f} s, {3:.1f} {4}/s\n", phase_.name, phase_.tokens,
+                                   seconds, phase_.tokens / seconds, phase_.is_encoder ? "rows" : "tokens");
     text += fmt::format("  {:<{}}{:>10}{:>7}{:>8}{:>10}{:>7}{:>9}{:>7}{}\n", "", width_, "ms", "time",
                         "calls", "MB", "GB/s", "GOP", "GOP/s", limits_ ? "  of limit" : "");
     text += rows(phase_.by(&StepCost::device));
@@ -93,7 +93,7 @@ class PhaseTable {
     std::string text = time_cells(name, cost.seconds) + fmt::format("{:>8}", cost.calls);
     const auto bytes = static_cast<double>(cost.work.bytes());
     const auto operations = static_cast<double>(cost.work.operations());
-    if (bytes == 0 || cost.seconds == 0) return text + '\n';
+    if ((bytes == 0 && operations == 0) || cost.seconds == 0) return text + '\n';
     text += fmt::format("{:>10.1f}{:>7.1f}", bytes / 1e6, bytes / 1e9 / cost.seconds);
     if (operations == 0) return text + '\n';
     text += fmt::format("{:>9.2f}{:>7.0f}", operations / 1e9, operations / 1e9 / cost.seconds);

@@ -45,14 +45,15 @@ std::string describe(const Fault& fault, bool is_quarantined) {
   return text;
 }
 
-std::string describe(const Verified& verified, size_t nodes) {
-  const auto& [device, report, seconds] = verified;
+std::string describe(const Verified& verified, bool names_stage) {
+  const auto& [stage, nodes, device, report, seconds] = verified;
   const std::vector<Fault>& faults = report.check.faults;
   const std::string verdict = verified.ok() ? "ok"
                               : !report.check.unusable.empty()
                                   ? "unusable, as " + report.check.unusable
                                   : fmt::format("{} fault{}", faults.size(), faults.size() == 1 ? "" : "s");
-  std::string text = fmt::format("{} ({}): {}\n", device.id, device.description, verdict);
+  std::string text = fmt::format("{} ({}){}: {}\n", device.id, device.description,
+                                 names_stage ? fmt::format(", {}", stage) : "", verdict);
   for (const Fault& fault : faults) text += describe(fault, device.is_accelerator());
   text += fmt::format(
       "  tried {} of {} nodes and {} fusions in {:.1f} s; the closest pass took {:.0f}% of its tolerance\n",
@@ -73,9 +74,9 @@ bool verify_devices(const VerifyCommand& command, const CommonOptions& common) {
                     .case_folder = expand_user(command.case_folder),
                     .pull = {make_progress_bar(common)}};
   if (common.log_level <= LogLevel::kInfo && error_terminal_columns()) how.on_trial = show_trial;
-  how.on_verified = [&](const Verified& verified, size_t nodes) {
+  how.on_verified = [&](const Verified& verified, bool has_encoder) {
     set_status_line("");
-    if (!common.json) print(describe(verified, nodes));
+    if (!common.json) print(describe(verified, has_encoder));
   };
   const Verification verification = verify_model(settle(command.options), how);
   if (common.json) print_json(to_json(verification));

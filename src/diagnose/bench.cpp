@@ -1,11 +1,14 @@
 #include "diagnose/bench.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/stopwatch.h"
 #include "diagnose/random_sequences.h"
+#include "engine/model.h"
 #include "engine/options.h"
 
 namespace triga {
@@ -38,6 +41,25 @@ LLMOptions sized_for(const BenchPlan& plan, LLMOptions options) {
   size_t& step_tokens = options.scheduler_config.max_num_batched_tokens;
   if (step_tokens != 0) step_tokens = std::max(step_tokens, plan.sequences);
   return options;
+}
+
+void fit_to_speech_model(BenchPlan& plan, EngineArgs& args) {
+  if (args.model->memory_slots() == 0) return;
+  const size_t slots = args.model->config().context_length;
+  const size_t positions = slots - args.model->memory_slots();
+  if (plan.depth >= positions) {
+    fail(ErrorKind::kInvalidArgument, "the depth is {}, and this speech model has only {} positions",
+         plan.depth, positions);
+  }
+  const size_t room = positions - plan.depth;
+  for (const auto& [phase, tokens] :
+       {std::pair{"prefill", &plan.prompt_tokens}, {"decode", &plan.decode_tokens}}) {
+    if (*tokens <= room) continue;
+    log_warning("{} has {} tokens, not {}: this speech model has {} positions", phase, room, *tokens,
+                positions);
+    *tokens = room;
+  }
+  args.options.kv_num_blocks = plan.sequences * ceil_div(slots, args.options.block_size_tokens);
 }
 
 BenchSpeeds run_bench(const EngineArgs& args, const BenchPlan& plan) {

@@ -25,6 +25,10 @@ struct BenchSpeeds {
 // The options, with the scheduler's limits sized for the plan.
 LLMOptions sized_for(const BenchPlan& plan, LLMOptions options);
 
+// A speech model's decoder has few positions, and each sequence has a memory before them. For one, this
+// shortens the plan to fit, with a warning, and sizes `args`, which has its model and is not yet completed.
+void fit_to_speech_model(BenchPlan& plan, EngineArgs& args);
+
 // `args` is completed, from options sized for the plan.
 BenchSpeeds run_bench(const EngineArgs& args, const BenchPlan& plan);
 

@@ -32,6 +32,18 @@ class Profiler {
   Profiler(const EngineArgs& args, const BenchPlan& plan, bool keep_timeline)
       : args_(args), plan_(plan), keep_timeline_(keep_timeline) {}
 
+  // One piece of a typical size.
+  PhaseProfile encode(EncoderStage& encoder) const {
+    const MediaPiece& piece = encoder.sample_piece();
+    std::vector<float> rows(piece.tokens * encoder.row_size());
+    encoder.encode(piece, rows);  // the warm-up
+    PhaseRecorder recorder = record(std::string(stage_name(args_.model->config().media->kind)));
+    encoder.encode(piece, rows);
+    PhaseProfile phase = std::move(recorder).finish();
+    phase.is_encoder = true;
+    return phase;
+  }
+
   PhaseProfile prefill() const {
     EngineCore engine(args_);
     add_requests(engine, plan_.prompt_tokens, 1);  // the warm-up
@@ -46,14 +58,24 @@ class Profiler {
     return std::move(recorder).finish();
   }
 
-  // The engine cannot be told to pause a prompt at a given token, so this drives the runner.
-  PhaseProfile prefill_at_depth() const {
+  // The engine cannot be told to pause a prompt at a given token, and gives a speech model no token ids. So
+  // these two drive the runner.
+  PhaseProfile prefill_by_hand() const {
     RandomSequences sequences(args_, plan_.sequences, plan_.depth);
     const size_t end = plan_.depth + plan_.prompt_tokens;
     sequences.feed(0, plan_.depth);
     sequences.feed(plan_.depth, end);  // the warm-up
     PhaseRecorder recorder = record("prefill");
     sequences.feed(plan_.depth, end);
+    return std::move(recorder).finish();
+  }
+
+  PhaseProfile decode_by_hand() const {
+    RandomSequences sequences(args_, plan_.sequences, plan_.depth);
+    sequences.feed(0, plan_.depth);
+    sequences.feed(plan_.depth, plan_.depth + 1);  // the warm-up
+    PhaseRecorder recorder = record("decode");
+    for (size_t at = plan_.depth; at < plan_.depth + plan_.decode_tokens; ++at) sequences.feed(at, at + 1);
     return std::move(recorder).finish();
   }
 
@@ -113,9 +135,12 @@ Profile run_profile(const EngineArgs& args, const BenchPlan& plan, bool keep_tim
   check_room_for(args, plan.sequences);
   const Profiler profiler(args, plan, keep_timeline);
   Profile profile;
+  if (EncoderStage* encoder = args.model->encoder()) profile.phases.push_back(profiler.encode(*encoder));
+  const bool is_speech = args.model->memory_slots() != 0;
   if (plan.prompt_tokens != 0)
-    profile.phases.push_back(plan.depth == 0 ? profiler.prefill() : profiler.prefill_at_depth());
-  if (plan.decode_tokens != 0) profile.phases.push_back(profiler.decode());
+    profile.phases.push_back(plan.depth != 0 || is_speech ? profiler.prefill_by_hand() : profiler.prefill());
+  if (plan.decode_tokens != 0)
+    profile.phases.push_back(is_speech ? profiler.decode_by_hand() : profiler.decode());
   // Last, so that the clocks and the temperature are those that the model ran at.
   profile.limits = args.model->placed().host().measure_limits();
   return profile;

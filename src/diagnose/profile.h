@@ -11,7 +11,7 @@
 namespace triga {
 
 struct Profile {
-  std::vector<PhaseProfile> phases;    // prefill, then decode; without one that is skipped
+  std::vector<PhaseProfile> phases;    // any encoder, prefill, then decode; without one that is skipped
   std::optional<DeviceLimits> limits;  // the host's
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "engine/model.h"
 #include "engine/sampler.h"
 
 namespace triga {
@@ -28,6 +29,7 @@ RandomSequences::RandomSequences(const EngineArgs& args, size_t sequences, size_
     : runner_(args),
       step_tokens_(args.options.scheduler_config.max_num_batched_tokens),
       length_(args.options.max_model_len),
+      memory_slots_(args.model->memory_slots()),
       blocks_each_(ceil_div(length_, args.options.block_size_tokens)),
       sequences_(sequences),
       depth_(depth),
@@ -35,14 +37,29 @@ RandomSequences::RandomSequences(const EngineArgs& args, size_t sequences, size_
       blocks_behind_(blocks_behind(args.kv_cache->plan().window, block_tokens_)),
       tokens_(random_token_ids(sequences * length_, runner_.vocab_size(), 0)),
       blocks_(sequences * blocks_each_),
+      no_media_(sequences),
       windows_(sequences, {std::vector<uint32_t>(args.kv_cache->plan().window != 0 ? blocks_each_ : 0)}),
       free_window_blocks_(args.kv_cache->plan().sizes.window_blocks) {
   check_room_for(args, sequences);
   std::iota(blocks_.begin(), blocks_.end(), 0);
   std::iota(free_window_blocks_.rbegin(), free_window_blocks_.rend(), 0);
+  if (memory_slots_ != 0) write_memory(*args.model->encoder());
+}
+
+void RandomSequences::write_memory(EncoderStage& encoder) {
+  std::vector<float> rows(memory_slots_ * encoder.row_size());
+  encoder.encode(encoder.sample_piece(), rows);
+  const SequenceMedia media{.piece = {0, memory_slots_}, .rows = rows.data()};
+  for (size_t sequence = 0; sequence < sequences_; ++sequence) {
+    const ScheduledSequence memory{sequence, std::span(tokens_).first(memory_slots_), 0, 0,
+                                   std::span(blocks_).subspan(sequence * blocks_each_, blocks_each_)};
+    runner_.run({&memory, 1}, {}, {&media, 1});
+  }
 }
 
 void RandomSequences::feed(size_t begin, size_t end) {
+  begin += memory_slots_;
+  end += memory_slots_;
   size_t room = step_tokens_;
   for (size_t sequence = 0; sequence < sequences_; ++sequence) {
     const auto tokens = std::span(tokens_).subspan(sequence * length_, length_);
@@ -84,7 +101,7 @@ void RandomSequences::slide(Window& window, size_t begin, size_t end) {
 }
 
 void RandomSequences::run_step() {
-  runner_.run(step_, draws_);
+  runner_.run(step_, draws_, std::span(no_media_).first(step_.size()));
   for (const ScheduledSequence& sequence : step_)
     slide(windows_[sequence.request_id], sequence.tokens.size(), sequence.tokens.size());
   draws_.clear();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/encoder_stage.h"
 #include "engine/step_runner.h"
 
 namespace triga {
@@ -14,7 +15,7 @@ void check_room_for(const EngineArgs& args, size_t sequences);
 
 // Sequences of max_model_len random ids. It drives the runner by hand, so that what follows their first
 // `depth` tokens can be fed again. Once a window has slid on, the keys that it then sees are other random
-// ones.
+// ones. With a speech model each starts with the encoder's sample for its memory, which counts as no tokens.
 class RandomSequences {
  public:
   // `args` is completed, with KV blocks for all of the sequences.
@@ -35,10 +36,12 @@ class RandomSequences {
   // Makes it hold just the blocks that tokens [begin, end) see.
   void slide(Window& window, size_t begin, size_t end);
   void run_step();
+  void write_memory(EncoderStage& encoder);
 
   StepRunner runner_;
   size_t step_tokens_;
   size_t length_;
+  size_t memory_slots_;
   size_t blocks_each_;
   size_t sequences_;
   size_t depth_;
@@ -46,7 +49,8 @@ class RandomSequences {
   size_t blocks_behind_;
   std::vector<TokenId> tokens_;   // [sequences, length]
   std::vector<uint32_t> blocks_;  // [sequences, blocks_each]
-  std::vector<Window> windows_;   // by sequence; without blocks if the cache has no window
+  std::vector<SequenceMedia> no_media_;
+  std::vector<Window> windows_;  // by sequence; without blocks if the cache has no window
   std::vector<uint32_t> free_window_blocks_;
   std::vector<ScheduledSequence> step_;
   std::vector<Draw> draws_;

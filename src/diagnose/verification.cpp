@@ -15,20 +15,20 @@
 namespace triga {
 namespace {
 
-std::vector<DeviceInfo> devices_to_verify(const ParallelConfig& config) {
-  DeviceChoice choice = choose_devices(config, profile_folder());
+std::vector<DeviceInfo> devices_to_verify(const ParallelConfig& config, std::string_view stage) {
+  DeviceChoice choice = choose_devices(config, profile_folder(), stage);
   if (choice.accelerators.empty()) return {open_device(choice.host, config.threads)->info()};
   return std::move(choice.accelerators);
 }
 
-verify::Listener listener_for(const DeviceInfo& device, size_t nodes, const VerifyOptions& how) {
+verify::Listener listener_for(const DeviceInfo& device, Segment body, const VerifyOptions& how) {
   if (!how.on_trial) return {};
-  return [&device, nodes, &how](const verify::Event& event) {
+  return [&device, body, &how](const verify::Event& event) {
     const auto* entered = std::get_if<verify::Entered>(&event);
     if (entered == nullptr) return;
-    if (entered->stage == verify::Stage::kWholeOutput) how.on_trial(device, nodes, nodes, true);
+    if (entered->stage == verify::Stage::kWholeOutput) how.on_trial(device, body.size(), body.size(), true);
     if (entered->stage == verify::Stage::kTrial)
-      how.on_trial(device, entered->suspect.nodes.end, nodes, false);
+      how.on_trial(device, entered->suspect.nodes.end - body.begin, body.size(), false);
   };
 }
 
@@ -42,31 +42,45 @@ bool can_verify_with(const ParallelConfig& config) {
 }
 
 Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
-  const std::vector<DeviceInfo> devices = devices_to_verify(options.parallel_config);
-  const ModelSource source{absolute(hub::resolve_model(options.model, how.pull)), options.weight_file,
-                           weight_dtype(options)};
-  const Graph graph = build_graph(
-      open_checkpoint(source.path, {supported_architectures(), source.weight_file}), source.weight_dtype);
-  const ProfileFolder profiles(profile_folder());
+  const std::vector<DeviceInfo> text_devices = devices_to_verify(options.parallel_config, kTextStage);
+  ModelSource source{absolute(hub::resolve_model(options.model, how.pull)), options.weight_file,
+                     weight_dtype(options), 0, options.mmproj};
+  Checkpoint checkpoint = open_checkpoint(
+      source.path, {supported_architectures(), source.weight_file, source.context, source.mmproj});
+  const std::optional<Encoder> encoder = build_tower(checkpoint, options);
+  const Graph text = build_graph(checkpoint, source.weight_dtype);
+  if (!checkpoint.why_no_tower.empty()) log_info("no encoder is checked: {}", checkpoint.why_no_tower);
 
-  Verification verification{.nodes = graph.nodes.size()};
-  for (const DeviceInfo& device : devices) {
-    log_info("checking {} against the reference", device.id);
+  Verification verification{.nodes = text.body().size() + (encoder ? encoder->graph.body().size() : 0)};
+  const auto verify_stage = [&](std::string_view stage, const Graph& graph, const DeviceInfo& device,
+                                size_t step_tokens) {
+    log_info("checking {} against the reference{}", device.id,
+             encoder ? fmt::format(", on the {} stage", stage) : "");
+    source.is_encoder = stage != kTextStage;
     const CheckRequest request{device,
                                graph,
                                source,
                                {kv_dtype(options), options.block_size_tokens},
-                               most_step_tokens(options, device.best_step_tokens),
+                               step_tokens,
                                parse_power_mode(options.parallel_config.power_mode),
                                options.parallel_config.batch_invariant};
     const CheckOptions check{how.is_short ? ModelCheck::Depth::kShort : ModelCheck::Depth::kFull,
                              options.parallel_config.threads, how.case_folder,
-                             listener_for(device, verification.nodes, how)};
+                             listener_for(device, graph.body(), how)};
     const Stopwatch watch;
-    verify::Report report = run_check(request, check, profiles);
-    verification.devices.push_back({device, std::move(report), watch.seconds()});
-    if (how.on_verified) how.on_verified(verification.devices.back(), verification.nodes);
+    verify::Report report = run_check(request, check, ProfileFolder(profile_folder()));
+    verification.devices.push_back({stage, graph.body().size(), device, std::move(report), watch.seconds()});
+    if (how.on_verified) how.on_verified(verification.devices.back(), encoder.has_value());
+  };
+  const std::optional<MediaUse>& media = checkpoint.config.media;
+  if (encoder) {
+    const std::string_view stage = stage_name(media->kind);
+    for (const DeviceInfo& device : devices_to_verify(options.parallel_config, stage))
+      verify_stage(stage, encoder->graph, device, encoder->processor.sample.rows);
   }
+  for (const DeviceInfo& device : text_devices)
+    verify_stage(kTextStage, text, device,
+                 most_step_tokens(options, device.best_step_tokens) + (media ? media->two_way_tokens : 0));
   return verification;
 }
 
@@ -79,14 +93,16 @@ Json to_json(const Verification& verification) {
                  {"faults", Json::array()},
                  {"devices", Json::array()}};
   for (const Verified& verified : all) {
-    const auto& [device, report, seconds] = verified;
+    const auto& [stage, stage_nodes, device, report, seconds] = verified;
     for (const Fault& fault : report.check.faults) {
-      Json entry = {{"device", device.id}};
+      Json entry = {{"device", device.id}, {"stage", stage}};
       entry.update(to_json(fault));
       result["faults"].push_back(std::move(entry));
     }
     result["devices"].push_back(
         {{"id", device.id},
+         {"stage", stage},
+         {"nodes", stage_nodes},
          {"description", device.description},
          {"driver", device.driver},
          {"library", device.library},

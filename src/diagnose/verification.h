@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 #include "base/json.h"
@@ -13,7 +14,10 @@
 
 namespace triga {
 
+// One device, on one stage of the model.
 struct Verified {
+  std::string_view stage;  // a literal
+  size_t nodes = 0;        // of the stage
   DeviceInfo device;
   verify::Report report;
   double seconds = 0;
@@ -22,8 +26,8 @@ struct Verified {
 };
 
 struct Verification {
-  size_t nodes = 0;  // of the model
-  std::vector<Verified> devices;
+  size_t nodes = 0;               // of the model
+  std::vector<Verified> devices;  // for an encoder, and then for the text
 
   bool ok() const;
 };
@@ -33,9 +37,9 @@ struct VerifyOptions {
   bool is_short = false;
   std::filesystem::path case_folder;  // as in CheckOptions
   hub::PullOptions pull;
-  // Before each trial: of nodes up to `done`, or of the whole output.
+  // Before each trial: of the stage's nodes up to `done`, or of its whole output.
   std::function<void(const DeviceInfo&, size_t done, size_t nodes, bool is_whole_output)> on_trial;
-  std::function<void(const Verified&, size_t nodes)> on_verified;
+  std::function<void(const Verified&, bool has_encoder)> on_verified;
 };
 
 // False if it says where nodes run. That would do nothing here, and no one should be left to believe it did.

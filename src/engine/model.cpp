@@ -40,6 +40,7 @@ unsigned bit_of(PowerMode mode) { return 1U << static_cast<unsigned>(mode); }
 size_t context_to_plan_for(const ModelConfig& config, const LLMOptions& options) {
   constexpr size_t kUsefulContext = 4096;
   if (options.kv_num_blocks != 0) return options.kv_num_blocks * options.block_size_tokens;
+  if (config.media && config.media->memory_slots != 0) return config.context_length;
   return options.max_model_len != 0 ? options.max_model_len : std::min(config.context_length, kUsefulContext);
 }
 
@@ -54,7 +55,7 @@ Placement sizes_to_plan_for(const ModelConfig& config, const DeviceChoice& devic
 }
 
 // As with one that cannot be read, a tower that cannot be built stops only the requests that need it.
-std::optional<Encoder> build_tower(Checkpoint& checkpoint, const LLMOptions& options) {
+std::optional<Encoder> try_to_build_tower(Checkpoint& checkpoint, const LLMOptions& options) {
   if (!checkpoint.tower) return std::nullopt;
   try {
     return build_encoder(checkpoint, weight_dtype(options));
@@ -78,6 +79,13 @@ void check_stages(const ParallelConfig& config, const std::optional<MediaKind>& 
 
 }  // namespace
 
+std::optional<Encoder> build_tower(Checkpoint& checkpoint, const LLMOptions& options) {
+  std::optional<Encoder> tower = try_to_build_tower(checkpoint, options);
+  check_stages(options.parallel_config, tower ? std::optional(checkpoint.config.media->kind) : std::nullopt,
+               checkpoint.why_no_tower);
+  return tower;
+}
+
 Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoice& devices,
              const LLMOptions& options, bool fuse)
     : path_(std::move(path)), options_(options), config_(checkpoint.config) {
@@ -87,11 +95,9 @@ Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoi
   }
   std::optional<Encoder> tower = build_tower(checkpoint, options);
   why_no_encoder_ = checkpoint.why_no_tower;
-  const std::optional<MediaKind> kind = tower ? std::optional(config_.media->kind) : std::nullopt;
-  check_stages(options.parallel_config, kind, why_no_encoder_);
 
   Graph text = build_graph(checkpoint, weight_dtype(options));
-  const PlaceRequest request{
+  PlaceRequest request{
       .choice = devices,
       .config = options.parallel_config,
       .source = {path_, options.weight_file, weight_dtype(options), options.max_model_len, options.mmproj},
@@ -100,8 +106,10 @@ Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoi
   // The encoder comes first: it gains most from a device's memory, and the text model can do with a part.
   if (tower) {
     PlaceRequest own = request;
-    own.choice = choose_devices(options.parallel_config, request.profile_folder, stage_name(*kind));
+    own.choice =
+        choose_devices(options.parallel_config, request.profile_folder, stage_name(config_.media->kind));
     encoder_ = std::make_unique<EncoderStage>(std::move(*tower), *checkpoint.tower, std::move(own));
+    request.encoder = &encoder_->placed();
   }
   placed_ = place(std::move(text), request);
 

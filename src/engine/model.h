@@ -83,6 +83,10 @@ class Model {
 // Checkpoint's.
 void check_takes_media(const ModelConfig& config, std::string_view why_no_tower, const MediaFile& file);
 
+// Empty if it has none, or one that cannot be built, which `why_no_tower` then explains. Throws if the
+// options give a device to a stage that it lacks.
+std::optional<Encoder> build_tower(Checkpoint& checkpoint, const LLMOptions& options);
+
 // Where device profiles are kept.
 std::filesystem::path profile_folder();
 

@@ -10,8 +10,7 @@ namespace triga {
 std::vector<KvRoom> kv_rooms(PlacedGraph& placed, KvFormat format) {
   placed.accept(format);
   const std::vector<KvCosts> costs = placed.kv_costs(format);
-  const size_t planned =
-      ceil_div(memory_slots_of(placed.graph()) + placed.placement().context_tokens, format.block_tokens);
+  const size_t planned = ceil_div(placed.placement().context_tokens, format.block_tokens);
   std::vector<KvRoom> rooms;
   for (size_t index = 0; index < costs.size(); ++index) {
     if (costs[index] == KvCosts()) continue;

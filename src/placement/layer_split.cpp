@@ -30,7 +30,7 @@ size_t bytes_of_past(const Node& node, const Device& device, const Placement& pl
   const auto* attention = std::get_if<op::PagedAttention>(&node.op);
   if (attention == nullptr) return 0;
   const size_t block_tokens = placement.kv_format.block_tokens;
-  size_t blocks = ceil_div(attention->memory_slots + placement.context_tokens, block_tokens);
+  size_t blocks = ceil_div(placement.context_tokens, block_tokens);
   // A window seldom starts where a block does.
   if (attention->window != 0)
     blocks = std::min(blocks, ceil_div(attention->window + placement.step_tokens, block_tokens) + 1);
@@ -155,17 +155,12 @@ std::string_view stage_of(const Graph& encoder) {
   return name.substr(0, name.find('.'));
 }
 
-size_t memory_slots_of(const Graph& graph) {
-  const std::vector<op::PagedAttention> parts = graph.kv_parts();
-  return parts.empty() ? 0 : parts[0].memory_slots;
-}
-
 size_t scratch_bytes(const Graph& graph, const Placement& placement) {
   std::vector<Segment> steps(graph.nodes.size());
   for (size_t node = 0; node < steps.size(); ++node) steps[node] = {node, node + 1};
   // Twice our own plan, for the device's intermediate results, and the attention mask in F16.
   const size_t tokens = placement.most_tokens();
-  const size_t seen = placement.is_encoder ? tokens : memory_slots_of(graph) + placement.context_tokens;
+  const size_t seen = placement.is_encoder ? tokens : placement.context_tokens;
   const size_t bytes_per_token = 2 * plan_memory(graph, steps).size * sizeof(float) + 2 * seen;
   size_t inner = 0;
   for (const Node& node : graph.nodes)

@@ -19,8 +19,6 @@ struct Tiers {
 
 // Of an encoder, whose nodes are named after it, such as "vision".
 std::string_view stage_of(const Graph& encoder);
-// That each sequence of a speech model starts with; else 0.
-size_t memory_slots_of(const Graph& graph);
 
 // What an accelerator should keep free for the values of a step, if it cannot tell for itself.
 size_t scratch_bytes(const Graph& graph, const Placement& placement);

@@ -42,7 +42,7 @@ struct Placement {
   KvFormat kv_format;
   size_t step_tokens = 512;
   size_t step_outputs = 1;
-  size_t context_tokens = 4096;
+  size_t context_tokens = 4096;  // with a speech model's memory
 
   // Every step then takes one route, as devices round differently. Each must be able to promise it.
   bool batch_invariant = false;

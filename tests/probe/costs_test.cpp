@@ -61,6 +61,19 @@ TEST(Costs, TheDeltaRuleGoesByItsStateOnceItIsMeasured) {
   EXPECT_EQ(costs.node_seconds(node, 2, 0), 7 + 64 * 3);
 }
 
+TEST(Costs, AttentionToAMemorySeesAllOfItWhateverTheContext) {
+  const Node node{.op = op::PagedAttention{.memory_slots = 1500, .reads_memory = true}, .width = 2};
+  EXPECT_EQ(kCosts.node_seconds(node, 1, 100), 7 + 2 * 1500 * 5);
+}
+
+TEST(Costs, DenseAttentionGoesByTheSquareOfItsRowsOnceItIsMeasured) {
+  const Node node{.op = op::DenseAttention{}, .width = 2};
+  DeviceCosts costs = kCosts;
+  EXPECT_EQ(costs.node_seconds(node, 1, 0), INFINITY);
+  costs.dense_attention = {{10, 10}};
+  EXPECT_EQ(costs.node_seconds(node, 30, 0), 7 + 2 * 30 * 30);
+}
+
 TEST(Costs, AnyOtherOpGoesByItsValues) {
   EXPECT_EQ(kCosts.node_seconds({.op = op::Add{}, .width = 10}, 2, 100), 7 + 20 * 3);
 }
@@ -103,13 +116,15 @@ TEST(MeasuredCosts, OnlyWhatTheProfileLacksIsMeasured) {
     EXPECT_GT(curve.at(0).seconds, 0);
   }
 
-  DeviceCosts second = measured_costs(cpu, {{DType::kF32, DType::kQ8_0}, /*delta_rule=*/true}, profiles);
+  DeviceCosts second = measured_costs(
+      cpu, {{DType::kF32, DType::kQ8_0}, /*delta_rule=*/true, /*dense_attention=*/true}, profiles);
   const HeardLog log(LogLevel::kInfo);
   EXPECT_EQ(measured_costs(cpu, {{DType::kF32}, /*delta_rule=*/true}, profiles), second);
   EXPECT_THAT(log.lines, ::testing::IsEmpty());
   EXPECT_EQ(profiles.read(cpu).costs.at("1 thread"), second);
   EXPECT_EQ(second.linear.erase(DType::kF32), 1);
   EXPECT_GT(std::exchange(second.delta_rule, std::nullopt).value().at(0).seconds, 0);
+  EXPECT_GT(std::exchange(second.dense_attention, std::nullopt).value().at(0).seconds, 0);
   EXPECT_EQ(second, first);
 }
 

@@ -174,9 +174,10 @@ DeviceProfile any_profile() {
   DeviceProfile profile;
   for (size_t left = up_to(2); left != 0; --left) {
     DeviceCosts& costs = profile.costs[any_text()];
-    if (up_to(2) == 0) costs.delta_rule = any_curve();
     costs = {any_seconds(), any_seconds(), any_seconds(), up_to(1) == 0 ? INFINITY : any_seconds(),
              any_curve()};
+    if (up_to(2) == 0) costs.delta_rule = any_curve();
+    if (up_to(2) == 0) costs.dense_attention = any_curve();
     for (size_t formats = up_to(3); formats != 0; --formats)
       costs.linear[*rc::gen::elementOf(kAllDTypes)] = any_curve();
   }

@@ -28,7 +28,10 @@ void round_rows(std::span<float> values, size_t width, Precision precision) {
 class FaultyProgram final : public Program {
  public:
   FaultyProgram(const Faults& faults, Device& reference, const Graph& graph, Segment call, bool fused)
-      : faults_(faults), reference_(reference), graph_(graph), call_(call), fused_(fused) {}
+      : faults_(faults), reference_(reference), graph_(graph), call_(call), fused_(fused) {
+    if (!faults.misreads_op) return;
+    for (Node& node : misread_.emplace(graph).nodes) faults.misreads_op(node.op);
+  }
 
   void run(const Batch& batch, const StepMemory& memory) override {
     std::vector<std::vector<float>> held(graph_.nodes.size());
@@ -55,9 +58,10 @@ class FaultyProgram final : public Program {
         for (const BatchSequence& sequence : sequences)
           run_with_state(index, batch, sequence, boundary, memory);
       } else {
-        reference_.compile(graph_, {index, index + 1}, {})
-            ->run({batch.token_ids, batch.positions, sequences, batch.output_rows},
-                  {{}, memory.kv, boundary});
+        Batch as_read = batch;
+        as_read.sequences = sequences;
+        reference_.compile(misread_ ? *misread_ : graph_, {index, index + 1}, {})
+            ->run(as_read, {{}, memory.kv, boundary});
       }
       if (faults_.on_device) faults_.on_device({graph_, index, call_, fused_, batch, held[index]});
 
@@ -107,6 +111,7 @@ class FaultyProgram final : public Program {
   const Graph& graph_;
   Segment call_;
   bool fused_;
+  std::optional<Graph> misread_;
 };
 
 }  // namespace

@@ -33,6 +33,7 @@ struct Faults {
   std::function<void(const Computed&)> on_device;
   std::function<void(const Computed&)> on_read;  // of the copy that the host gets
   std::function<void(const Node&, BatchSequence&)> misreads;
+  std::function<void(Op&)> misreads_op;
   std::function<void(const Node&, std::span<float>)> on_state;  // that a sequence has just left
   Arithmetic declared;                                          // for linears and experts
   Precision actual_inputs = declared.inputs;

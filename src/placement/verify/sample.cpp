@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "placement/layer_split.h"
 
 namespace triga::verify {
 namespace {
@@ -60,7 +59,7 @@ Activations sample_for(const Graph& graph, const StageFacts& stage) {
     sample.group = graph.merged_rows();
     sample.lengths = {round_up(19, sample.group), round_up(10, sample.group)};
   }
-  sample.memory_slots = memory_slots_of(graph);
+  for (const op::PagedAttention& part : graph.kv_parts()) sample.memory_slots = part.memory_slots;
   if (stage.two_way_tokens != 0 && !stage.is_encoder) sample.two_way = kMediaTokens;
 
   size_t vocabulary = INT32_MAX;
