@@ -1,6 +1,10 @@
 // The CPU's kernels on one thread, with their data in cache: what arithmetic allows, memory aside.
+// `encoder` runs a whole layer, whose data is not, and gives each step's milliseconds.
 // TRIGA_CPU_ISA chooses the instruction set. `triga profile` shows the same kernels in a whole model.
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -8,9 +12,13 @@
 
 #include <benchmark/benchmark.h>
 
+#include "base/stopwatch.h"
+#include "devices/cpu/cpu_device.h"
 #include "devices/cpu/grouped_panels.h"
 #include "devices/cpu/kernel_choice.h"
 #include "engine/sampler.h"
+#include "graph/builder.h"
+#include "graph/work.h"
 #include "platform/pages.h"
 #include "support/random_tensor.h"
 
@@ -154,6 +162,80 @@ void delta_rule(benchmark::State& state) {
   report(state, "ops", 7 * tokens * kKeyDim * width);
 }
 
+struct LayerShape {
+  const char* name;
+  size_t rows;
+  size_t hidden;
+  size_t heads;
+  size_t inner;
+  bool exact_gelu;
+};
+
+Graph encoder_layer_graph(const LayerShape& shape, DType dtype) {
+  std::mt19937 random(1);
+  Builder g;
+  const size_t hidden = shape.hidden;
+  const auto linear = [&](std::string_view name, Value x, size_t rows, size_t columns) {
+    const float deviation = 1 / std::sqrt(static_cast<float>(columns));
+    return g.linear(name, x,
+                    {{test::random_tensor(random, dtype, {rows, columns}, deviation)},
+                     test::random_floats(random, rows)});
+  };
+  const op::LayerNorm norm{std::vector<float>(hidden, 1), std::vector<float>(hidden), 1e-6F};
+  Value x = g.input("x", hidden);
+  const Value normed = g.layer_norm("norm", x, norm);
+  const Value q = linear("qkv", normed, hidden, hidden);
+  const Value k = linear("k", normed, hidden, hidden);
+  const Value v = linear("v", normed, hidden, hidden);
+  const Value mixed = g.dense_attention("attend", q, k, v, {shape.heads, hidden / shape.heads, 0.125F});
+  x = g.add("attention_add", x, linear("out", mixed, hidden, hidden));
+  const Value up = linear("up", g.layer_norm("mlp_norm", x, norm), shape.inner, hidden);
+  const Value active = shape.exact_gelu ? g.gelu("act", up) : g.gelu_tanh("act", up);
+  x = g.add("mlp_add", x, linear("down", active, hidden, shape.inner));
+  return std::move(g).finish(x);
+}
+
+// Keeps each step's shortest time, which other work on the machine disturbs least.
+struct FastestSteps final : RunObserver {
+  void batch_started(const Graph&, const Batch&, KvFormat) override { watch.lap(); }
+  void step_finished(const DeviceInfo&, Segment nodes, const CallReport*) override {
+    const double seconds = watch.lap();
+    double& least = by_first_node.try_emplace(nodes.begin, seconds).first->second;
+    least = std::min(least, seconds);
+  }
+
+  Stopwatch watch;
+  std::map<size_t, double> by_first_node;
+};
+
+void encoder(benchmark::State& state, const LayerShape& shape, DType dtype) {
+  const Graph graph = encoder_layer_graph(shape, dtype);
+  const std::unique_ptr<Device> device = make_cpu_device(cpu::choose_kernels(), state.range(0));
+  const std::unique_ptr<Program> program = device->compile(graph, graph.body(), {});
+  const std::vector<TokenId> ids(shape.rows);
+  const BatchSequence sequence{.rows = shape.rows};
+  const Batch batch{.token_ids = ids, .sequences = {&sequence, 1}};
+
+  std::mt19937 random(1);
+  std::vector<float> x = test::random_floats(random, shape.rows * shape.hidden);
+  std::vector<float> y(x.size());
+  std::vector<float*> boundary(graph.nodes.size());
+  boundary.front() = x.data();
+  boundary.back() = y.data();
+  const Pages workspace(program->workspace_bytes(shape.rows), "the workspace");
+  FastestSteps steps;
+  while (state.KeepRunning()) {
+    steps.batch_started(graph, batch, {});
+    program->run(batch, {{workspace.data(), workspace.size()}, {}, boundary, &steps});
+  }
+
+  Work work;
+  for (const Node& node : graph.nodes) work += work_of(node, batch, DType::kF32);
+  report(state, "ops", work.f32_operations + work.bf16_operations + work.int8_operations);
+  for (const auto& [node, seconds] : steps.by_first_node)
+    state.counters[graph.nodes[node].name] = 1000 * seconds;
+}
+
 void sample(benchmark::State& state, const SamplingRules& rules) {
   std::mt19937 random(1);
   const std::vector<float> logits = test::random_floats(random, 151'936, 4);
@@ -179,6 +261,19 @@ void register_all() {
   for (const DType dtype : {DType::kF16, DType::kF32, DType::kQ8_0})
     benchmark::RegisterBenchmark(label("attend", dtype).c_str(), attend, dtype)->Arg(1)->Arg(24);
   benchmark::RegisterBenchmark("delta_rule", delta_rule)->Arg(1)->Arg(64);
+  for (const LayerShape& shape : {LayerShape{"encoder/smolvlm", 1024, 768, 12, 3072, false},
+                                  {"encoder/whisper_tiny", 1500, 384, 6, 1536, true},
+                                  {"encoder/whisper_base", 1500, 512, 8, 2048, true},
+                                  {"encoder/gemma3", 4096, 1152, 16, 4304, false}}) {
+    for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
+      benchmark::RegisterBenchmark(label(shape.name, dtype).c_str(), encoder, shape, dtype)
+          ->ArgName("threads")
+          ->Arg(1)
+          ->Arg(2)
+          ->UseRealTime()
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
   benchmark::RegisterBenchmark("sample/greedy", sample, SamplingRules{.temperature = 0});
   benchmark::RegisterBenchmark("sample/temperature", sample, SamplingRules{});
   benchmark::RegisterBenchmark("sample/top_k", sample, SamplingRules{.top_k = 40});

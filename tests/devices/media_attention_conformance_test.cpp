@@ -149,7 +149,7 @@ class MediaAttention : public ::testing::TestWithParam<std::tuple<std::string, D
   };
 
   // Memory is NaN for a node that does not read it.
-  bool start(const op::PagedAttention& shape, size_t block_tokens = 32) {
+  bool start(const op::PagedAttention& shape, size_t block_tokens = 32, bool shuffled = true) {
     op = shape;
     Builder g;
     const Value q = g.input("q", op.heads * op.head_dim);
@@ -161,7 +161,7 @@ class MediaAttention : public ::testing::TestWithParam<std::tuple<std::string, D
     if (!takes(device, graph, {1, format})) return false;
     blocks.resize(2 * ceil_div(op.memory_slots + kMostTokens, block_tokens));
     std::iota(blocks.begin(), blocks.end(), 0);
-    std::ranges::shuffle(blocks, random);
+    if (shuffled) std::ranges::shuffle(blocks, random);
     for (const std::string& each : {device, std::string("reference")})
       rigs.push_back(std::make_unique<Rig>(each, graph, Rig::Options{format, blocks.size()}));
     for (size_t sequence = 0; sequence < 2; ++sequence) {
@@ -254,6 +254,16 @@ TEST_P(MediaAttention, SelfAttentionSkipsTheMemory) {
   for (const auto& [slots, window] : {std::pair<size_t, size_t>{1, 0}, {64, 0}, {125, 0}, {45, 20}}) {
     if (start({2, 2, 64, window, usual_scale(64), 0, slots, false})) expect_prefill_and_decode();
   }
+}
+
+// A device may read these where they lie, NaNs and all, and gather any others.
+TEST_P(MediaAttention, BlocksThatFollowEachOther) {
+  for (const bool reads_memory : {true, false}) {
+    if (start({2, 2, 64, 0, usual_scale(64), 0, 45, reads_memory}, 32, false)) expect_prefill_and_decode();
+  }
+  if (!start({2, 1, 64, 0, usual_scale(64)}, 32, false)) return;
+  expect_step({{0, 40, {3, 37}}});
+  expect_step({{0, 1}, {1, 9, {1, 9}}});
 }
 
 // Deep enough for a GPU to split the context.

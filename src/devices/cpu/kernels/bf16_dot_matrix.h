@@ -43,7 +43,9 @@ struct Bf16DotMatrix {
     const std::byte* weights = tile.first_panel;
     const size_t stride = token_bytes(tile.columns);
     F sums[kTokens][kTilePanels] = {};
+    const std::byte* upcoming = x + kTokens * stride;
     for (size_t left = Layout::pairs(tile.columns); left != 0; --left, weights += sizeof(U), x += 4) {
+      if constexpr (kTokens == S::kTileTokens) S::fetch_ahead(upcoming, 4 * kTokens);
       U loaded[kTilePanels];
       TRIGA_UNROLL
       for (size_t p = 0; p < kTilePanels; ++p) {

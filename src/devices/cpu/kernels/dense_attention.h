@@ -22,9 +22,9 @@ struct F32Words {
   static constexpr size_t kTerms = 1;
 
   TRIGA_INLINE static F join(const F (&terms)[1]) { return terms[0]; }
-  TRIGA_INLINE static F join_weights(const F (&terms)[1]) { return terms[0]; }
+  TRIGA_INLINE static F join_weights(const F* terms) { return terms[0]; }
   TRIGA_INLINE static F add_product(F sum, F words, float word) { return S::fma(words, S::splat(word), sum); }
-  TRIGA_INLINE static F weight(F score) { return S::exp2(score); }
+  TRIGA_INLINE static void weigh(auto& scores) { S::exp2(scores); }
 };
 
 template <class S>
@@ -37,13 +37,13 @@ struct Bf16Words {
 
   TRIGA_INLINE static U join(const F (&terms)[2]) { return top_halves(rounded(terms[0]), rounded(terms[1])); }
   // A NaN may be lost here, as it also reaches the sum of the weights.
-  TRIGA_INLINE static U join_weights(const F (&terms)[2]) {
+  TRIGA_INLINE static U join_weights(const F* terms) {
     return top_halves(U(terms[0]) + 0x8000U, U(terms[1]) + 0x8000U);
   }
   TRIGA_INLINE static F add_product(F sum, U words, uint32_t word) {
     return S::dot_bf16(sum, words, word + U{});
   }
-  TRIGA_INLINE static F weight(F score) { return S::coarse_exp2(score); }
+  TRIGA_INLINE static void weigh(auto& scores) { S::coarse_exp2(scores); }
 
  private:
   TRIGA_INLINE static U top_halves(U low, U high) { return low >> 16U | (high & 0xffff0000U); }
@@ -68,7 +68,7 @@ class DenseAttention {
   static constexpr size_t kVectors = S::tile_vectors(kRun);
   static constexpr size_t kGroup = kVectors * kLanes;  // queries whose sums are in registers together
   static constexpr size_t kGroups = kDenseQueries / kGroup;
-  static_assert(kDenseSpan % kRun == 0 && kDenseSpan % kTerms == 0 && kDenseQueries % kGroup == 0);
+  static_assert(kDenseSpan % kRun == 0 && kDenseSpan % 2 == 0 && kDenseQueries % kGroup == 0);
 
   static size_t whole_vectors(size_t count) { return (count + kLanes - 1) / kLanes * kLanes; }
   static size_t words_of(size_t terms) { return (terms + kTerms - 1) / kTerms; }
@@ -222,32 +222,36 @@ class DenseAttention {
 
     // Turns scores into words of weights, in place. `decays` shrink the earlier sums to match.
     TRIGA_INLINE void update_softmax(F* scores, size_t keys, F (&decays)[kVectors]) {
-      const size_t words = words_of(keys);
-      for (size_t i = keys * kVectors; i < words * kTerms * kVectors; ++i)
-        scores[i] = S::splat(-__builtin_inff());
+      for (size_t p = 0; p < keys % 2 * kVectors; ++p) scores[keys * kVectors + p] = S::splat(-FLT_MAX);
       F highest[kVectors];
       F totals[kVectors] = {};
       TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) highest[p] = highest_[p];
-      for (size_t key = 0; key < keys; ++key) {
+      for (const F* pair = scores; pair < scores + keys * kVectors; pair += 2 * kVectors) {
         TRIGA_UNROLL
-        for (size_t p = 0; p < kVectors; ++p) highest[p] = S::max(scores[key * kVectors + p], highest[p]);
+        for (size_t p = 0; p < kVectors; ++p)
+          highest[p] = S::max(S::max(pair[p], pair[kVectors + p]), highest[p]);
       }
-      for (size_t word = 0; word < words; ++word) {
+      F* words = scores;
+      for (const F* pair = scores; pair < scores + keys * kVectors; pair += 2 * kVectors) {
+        F weights[2 * kVectors];  // [kVectors][2]
         TRIGA_UNROLL
-        for (size_t p = 0; p < kVectors; ++p) {
-          F weights[kTerms];
+        for (size_t i = 0; i < 2 * kVectors; ++i)
+          weights[i] = pair[i % 2 * kVectors + i / 2] - highest[i / 2];
+        Form::weigh(weights);
+        TRIGA_UNROLL
+        for (size_t p = 0; p < kVectors; ++p) totals[p] += weights[2 * p] + weights[2 * p + 1];
+        TRIGA_UNROLL
+        for (size_t key = 0; key < 2; key += kTerms) {
           TRIGA_UNROLL
-          for (size_t i = 0; i < kTerms; ++i) {
-            weights[i] = Form::weight(scores[(word * kTerms + i) * kVectors + p] - highest[p]);
-            totals[p] += weights[i];
-          }
-          S::store(scores + word * kVectors + p, Form::join_weights(weights));
+          for (size_t p = 0; p < kVectors; ++p) S::store(words++, Form::join_weights(weights + 2 * p + key));
         }
       }
       TRIGA_UNROLL
+      for (size_t p = 0; p < kVectors; ++p) decays[p] = highest_[p] - highest[p];
+      S::exp2(decays);
+      TRIGA_UNROLL
       for (size_t p = 0; p < kVectors; ++p) {
-        decays[p] = S::exp2(highest_[p] - highest[p]);
         highest_[p] = highest[p];
         totals_[p] = S::fma(totals_[p], decays[p], totals[p]);
       }

@@ -115,7 +115,9 @@ struct FloatMatrix {
     const std::byte* weights = tile.first_panel + first_panel * tile.panel_stride;
     const size_t stride = token_floats(tile.columns);
     F sums[kTokens][kPanels] = {};
+    const float* upcoming = x + kTokens * stride;
     for (size_t left = pairs(tile.columns); left != 0; --left, weights += sizeof(Pair), x += 2) {
+      if constexpr (kTokens == S::kTileTokens) S::fetch_ahead(upcoming, 2 * kTokens);
       TRIGA_UNROLL
       for (size_t column = 0; column < 2; ++column) {
         F loaded[kPanels];

@@ -9,6 +9,7 @@ namespace triga::cpu {
 template <class S>
 struct RowOps {
   using F = typename S::F;
+  using I = typename S::I;
 
   static constexpr RowKernels kernels() {
     return {copy,   gelu,  gelu_tanh,    scale,          add_scaled, add,        multiply,
@@ -25,13 +26,19 @@ struct RowOps {
   }
 
   // max(x, 0) - |x| * tail, where the tail is the normal distribution's beyond |x|. The polynomial is its
-  // logarithm to base 2, fitted so that the tail is within 2e-8; it keeps falling however large |x| is.
-  TRIGA_INLINE static F erf_form(F x) {
-    const auto size = F(typename S::U(x) & 0x7fffffffU);
-    const F tail =
-        S::exp2(S::polynomial(size, {-1.64038647e-6F, 2.67767955e-5F, -1.34220551e-4F, -2.43855422e-4F,
-                                     7.17953779e-3F, -0.0525607541F, -0.459191948F, -1.15110648F, -1}));
-    return S::fma(-size, tail, S::max(x, F{}));
+  // logarithm to base 2, fitted so that the tail is within 2e-8. By kLargest it has fallen to a tail of 0.
+  template <size_t kVectors>
+  TRIGA_INLINE static void erf_form(F (&x)[kVectors]) {
+    constexpr float kLargest = 12;
+    F tails[kVectors];
+    TRIGA_UNROLL
+    for (size_t p = 0; p < kVectors; ++p) tails[p] = F(S::min(I(x[p]) & 0x7fffffff, I(S::splat(kLargest))));
+    S::polynomial(tails, {-1.64038647e-6F, 2.67767955e-5F, -1.34220551e-4F, -2.43855422e-4F, 7.17953779e-3F,
+                          -0.0525607541F, -0.459191948F, -1.15110648F, -1});
+    S::exp2(tails);
+    TRIGA_UNROLL
+    for (size_t p = 0; p < kVectors; ++p)
+      x[p] = S::fma(-F(I(x[p]) & 0x7fffffff), tails[p], F(S::max(I(x[p]), I{})));
   }
 
   template <class Combine>
@@ -49,7 +56,25 @@ struct RowOps {
   }
 
   static void gelu(Source a, Target out, size_t rows, size_t width) {
-    zip(a, a, out, rows, width, [](F x, F) { return erf_form(x); });
+    constexpr size_t kWidth = kTilePanels * S::kLanes;
+    const size_t whole = width / kWidth * kWidth;
+    for (size_t row = 0; row < rows; ++row) {
+      for (size_t at = 0; at < whole; at += kWidth) {
+        F x[kTilePanels];
+        TRIGA_UNROLL
+        for (size_t p = 0; p < kTilePanels; ++p) x[p] = S::load(a.data + row * a.stride + at + p * S::kLanes);
+        erf_form(x);
+        TRIGA_UNROLL
+        for (size_t p = 0; p < kTilePanels; ++p)
+          S::store(out.data + row * out.stride + at + p * S::kLanes, x[p]);
+      }
+    }
+    a.data += whole;
+    zip(a, a, {out.data + whole, out.stride}, rows, width - whole, [](F value, F) {
+      F x[1] = {value};
+      erf_form(x);
+      return x[0];
+    });
   }
 
   static void gelu_tanh(Source a, Target out, size_t rows, size_t width) {

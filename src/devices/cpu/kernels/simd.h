@@ -64,6 +64,13 @@ struct Simd : Isa {
     std::memcpy(to, &value, sizeof value);
   }
 
+  // Starts to bring what a later loop will read into L2, and moves on by `step`.
+  template <class T>
+  TRIGA_INLINE static void fetch_ahead(const T*& next, size_t step) {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+
   // The first `count` lanes; the rest are 0.
   TRIGA_INLINE static F load_first(const float* from, size_t count) {
     if (count == kLanes) return load(from);
@@ -98,6 +105,11 @@ struct Simd : Isa {
   template <class V>
   TRIGA_INLINE static V max(V a, V b) {
     return a > b ? a : b;
+  }
+
+  template <class V>
+  TRIGA_INLINE static V min(V a, V b) {
+    return a < b ? a : b;
   }
 
   template <class V>
@@ -142,23 +154,33 @@ struct Simd : Isa {
     return bits<F>(bits<I>(series * power_of_two) & ~underflows);
   }
 
+  // These three work in place, on several vectors step by step: one vector's steps each wait for the last,
+  // and a core does not look far enough ahead to overlap many vectors by itself.
   // Coefficients start with the highest power's.
-  template <size_t kCount>
-  TRIGA_INLINE static F polynomial(F x, const float (&coefficients)[kCount]) {
-    F sum = splat(coefficients[0]);
+  template <size_t kVectors, size_t kCount>
+  TRIGA_INLINE static void polynomial(F (&x)[kVectors], const float (&coefficients)[kCount]) {
+    F sums[kVectors];
     TRIGA_UNROLL
-    for (size_t i = 1; i < kCount; ++i) sum = fma(sum, x, splat(coefficients[i]));
-    return sum;
+    for (size_t i = 0; i < kCount; ++i) {
+      const F coefficient = splat(coefficients[i]);
+      TRIGA_UNROLL
+      for (size_t p = 0; p < kVectors; ++p) sums[p] = i == 0 ? coefficient : fma(sums[p], x[p], coefficient);
+    }
+    TRIGA_UNROLL
+    for (size_t p = 0; p < kVectors; ++p) x[p] = sums[p];
   }
 
-  // 2^x for x up to 0: within 3 ulp from -126, and 0 from -127 down. Exactly 1 at 0, and NaN for NaN.
-  TRIGA_INLINE static F exp2(F x) {
-    return exp2_by(x, {0.00132647424F, 0.00967151765F, 0.0555073358F, 0.240222424F, 0.693147004F, 1});
+  // 2^x for a finite x up to 0: within 3 ulp from -126, and 0 from -127 down. Exactly 1 at 0, and NaN for
+  // NaN.
+  template <size_t kVectors>
+  TRIGA_INLINE static void exp2(F (&x)[kVectors]) {
+    exp2_by(x, {0.00132647424F, 0.00967151765F, 0.0555073358F, 0.240222424F, 0.693147004F, 1});
   }
 
   // As exp2, to a share of 1e-4, which is plenty for a bf16.
-  TRIGA_INLINE static F coarse_exp2(F x) {
-    return exp2_by(x, {0.0550091267F, 0.242211461F, 0.693282962F, 1});
+  template <size_t kVectors>
+  TRIGA_INLINE static void coarse_exp2(F (&x)[kVectors]) {
+    exp2_by(x, {0.0550091267F, 0.242211461F, 0.693282962F, 1});
   }
 
   // sums[t][p] += weights[p] * x[t * stride]: the inner step of every float matrix product here.
@@ -207,12 +229,19 @@ struct Simd : Isa {
 
  private:
   // `series` is 2^x from -0.5 to 0.5.
-  template <size_t kCount>
-  TRIGA_INLINE static F exp2_by(F x, const float (&series)[kCount]) {
+  template <size_t kVectors, size_t kCount>
+  TRIGA_INLINE static void exp2_by(F (&x)[kVectors], const float (&series)[kCount]) {
     constexpr float kBiasedRounder = kRounder + 127;
-    x = max(splat(-127.0F), x);
-    const F shifted = x + kBiasedRounder;
-    return polynomial(x - (shifted - kBiasedRounder), series) * bits<F>(bits<U>(shifted) << 23U);
+    F powers[kVectors];
+    TRIGA_UNROLL
+    for (size_t p = 0; p < kVectors; ++p) {
+      const F shifted = x[p] + kBiasedRounder;
+      x[p] -= shifted - kBiasedRounder;
+      powers[p] = F(U(max(I(shifted), I(splat(kRounder)))) << 23U);
+    }
+    polynomial(x, series);
+    TRIGA_UNROLL
+    for (size_t p = 0; p < kVectors; ++p) x[p] *= powers[p];
   }
 
   template <class V, class Combine>
