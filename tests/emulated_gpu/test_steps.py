@@ -38,13 +38,14 @@ def test_auto_checks_it_takes_it_and_says_what_the_cpu_does(warp_size, chat_mode
     assert result["token_ids"] == infer(chat_model, *greedy, "-d", "cpu")["token_ids"]
 
 
-def assert_steps_are_replayed(model, *args, warp_size, log):
+def assert_steps_are_replayed(model, *args, warp_size, log, uploads=False):
     def counted(tokens):
         infer(model, *ON_THE_GPU, *args, tokens=tokens, env=card(warp_size, counts=log))
         return counts(log)[-1]
 
     few, more = counted(4), counted(14)
     added = {name: more[name] - few[name] for name in few.keys() - {"card", "kernels"}}
+    assert (added.pop("uploaded") > 0) == uploads
     assert added == dict.fromkeys(added, 0) | {"replays": 10, "waits": 10}
 
 
