@@ -6,6 +6,7 @@
 #include "formats/gguf_checkpoint.h"
 #include "formats/gguf_parts.h"
 #include "formats/tensor_views.h"
+#include "formats/towers/mmproj.h"
 
 namespace triga {
 namespace {
@@ -25,7 +26,11 @@ Checkpoint read_files(const std::filesystem::path& path, const CheckpointOptions
     fail(ErrorKind::kInvalidArgument, "the weight file {} was given, but {} is not a folder",
          quote(options.weight_file), path.string());
   }
-  return read_gguf_checkpoint(open_gguf_parts(path), options);
+  const std::vector<GgufFile> parts = open_gguf_parts(path);
+  Checkpoint checkpoint = read_gguf_checkpoint(parts, options);
+  add_mmproj(parts.front(), options.mmproj, checkpoint);
+  parts.front().evict_header();
+  return checkpoint;
 }
 
 }  // namespace

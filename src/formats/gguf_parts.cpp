@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "formats/config_rules.h"
 #include "formats/limits.h"
+#include "formats/towers/mmproj.h"
 
 namespace triga {
 namespace {
@@ -64,10 +65,21 @@ GgufFile open_sibling(const GgufFile& known, int64_t index) {
   return part;
 }
 
+GgufFile open_model_file(const std::filesystem::path& path) {
+  GgufFile file = GgufFile::open(path);
+  if (holds_only_an_encoder(file)) {
+    fail(ErrorKind::kUnsupported,
+         "{} is an mmproj file, which holds only a model's encoder. Name the model's own GGUF file, and keep "
+         "this one beside it or give it as mmproj.",
+         file.name());
+  }
+  return file;
+}
+
 }  // namespace
 
 std::vector<GgufFile> open_gguf_parts(const std::filesystem::path& path) {
-  const GgufFile named = GgufFile::open(path);
+  const GgufFile named = open_model_file(path);
   const Split split = read_split(named);
   if (split.parts == 1) return {named};
 
@@ -85,7 +97,7 @@ std::vector<GgufFile> open_gguf_parts(const std::filesystem::path& path) {
 }
 
 GgufFile open_first_gguf_part(const std::filesystem::path& path) {
-  return open_sibling(GgufFile::open(path), 0);
+  return open_sibling(open_model_file(path), 0);
 }
 
 }  // namespace triga

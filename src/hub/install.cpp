@@ -7,9 +7,9 @@
 #include <fmt/chrono.h>
 
 #include "base/arithmetic.h"
+#include "base/gguf_names.h"
 #include "base/log.h"
 #include "base/spelling.h"
-#include "hub/gguf_names.h"
 #include "hub/hash.h"
 #include "hub/partial_file.h"
 #include "platform/file_stream.h"

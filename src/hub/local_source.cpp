@@ -3,10 +3,11 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/gguf_names.h"
 #include "base/spelling.h"
-#include "hub/gguf_names.h"
 #include "hub/hash.h"
 #include "hub/partial_file.h"
+#include "hub/selection.h"
 #include "hub/settings.h"
 #include "platform/files.h"
 
@@ -67,13 +68,27 @@ Listing list_folder(const fs::path& folder) {
   return listing;
 }
 
+// It is chosen here, as the listing will not show the folder's other models.
+std::optional<std::string> mmproj_beside(const fs::path& file) {
+  std::vector<std::string> names;
+  std::error_code unlisted;
+  for (const fs::directory_entry& entry :
+       fs::directory_iterator(fs::absolute(file).parent_path(), unlisted)) {
+    if (std::string name = entry.path().filename().string(); !name.starts_with('.') && stays_inside(name))
+      names.push_back(std::move(name));
+  }
+  return select_mmproj(file.filename().string(), names, /*is_repository=*/false);
+}
+
 Listing list_gguf(const fs::path& file) {
   const std::string name = file.filename().string();
   if (!is_gguf(name) || !stays_inside(name) || !fs::is_regular_file(file)) {
     fail(ErrorKind::kInvalidArgument, "{} is neither a folder nor a .gguf file", file.string());
   }
   Listing listing{.name = file.string(), .folder = file.parent_path()};
-  for (const std::string& part : parts_of_gguf(name)) {
+  std::vector<std::string> parts = parts_of_gguf(name);
+  if (const auto mmproj = is_mmproj(name) ? std::nullopt : mmproj_beside(file)) parts.push_back(*mmproj);
+  for (const std::string& part : parts) {
     const fs::path path = listing.folder / part;
     if (fs::is_regular_file(path)) listing.files.push_back({.path = part, .size = fs::file_size(path)});
   }

@@ -1,8 +1,8 @@
 // What a MODEL argument means: a path, a name in the store, or a name on the hub.
+#include "base/gguf_names.h"
 #include "base/log.h"
 #include "base/spelling.h"
 #include "hub/entry.h"
-#include "hub/gguf_names.h"
 #include "hub/install.h"
 #include "hub/local_source.h"
 #include "hub/pull.h"

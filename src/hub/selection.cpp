@@ -8,10 +8,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/gguf_names.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/spelling.h"
-#include "hub/gguf_names.h"
 #include "hub/model_name.h"
 
 namespace triga::hub {
@@ -120,6 +120,11 @@ Selection select_gguf(const Listing& listing, const Files& files, const std::vec
     selection.files.push_back(*found->second);
   }
   selection.gguf = selection.files.front().path;
+
+  std::vector<std::string> paths;
+  for (const auto& [path, file] : files) paths.emplace_back(path);
+  if (const auto mmproj = select_mmproj(selection.gguf, paths, !listing.commit.empty()))
+    selection.files.push_back(*files.at(*mmproj));
   return selection;
 }
 
@@ -213,6 +218,21 @@ Selection select_files(Source& source, std::string_view tag, bool needs_weights)
     fail(ErrorKind::kNotFound, "{} has no GGUF files, so no tag {}. Leave the tag out.", listing.name, tag);
   }
   return select_folder(source, files, needs_weights);
+}
+
+// What lies together in a repository was published together. In a user's own folder it need not belong so.
+std::optional<std::string> select_mmproj(std::string_view model, std::span<const std::string> paths,
+                                         bool is_repository) {
+  using Evidence = MmprojCandidates::Evidence;
+  const MmprojCandidates found = find_mmproj_candidates(model, paths);
+  if (found.paths.empty()) return std::nullopt;
+  if (found.evidence >= (is_repository ? Evidence::kOnlyEncoder : Evidence::kOnlyModel))
+    return found.paths.front();
+  log_warning(
+      "leaving out {}: its name does not tell whether it is the encoder of {}. For images, give the right "
+      "file as mmproj.",
+      quote(found.paths.front()), model);
+  return std::nullopt;
 }
 
 size_t count_gguf_models(const Listing& listing) { return find_offers(index_files(listing)).size(); }

@@ -1,6 +1,8 @@
 // Which of a source's files make up the model. All refusals come before any weights are fetched.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +20,12 @@ struct Selection {
 };
 
 // `tag` picks a GGUF. If it is empty: the safetensors, else Q4_0, Q4_K_M, Q8_0, or the only GGUF there is.
+// A GGUF comes with its mmproj file.
 Selection select_files(Source& source, std::string_view tag, bool needs_weights);
+
+// The one of `paths` that goes with the GGUF `model`, if their names tell.
+std::optional<std::string> select_mmproj(std::string_view model, std::span<const std::string> paths,
+                                         bool is_repository);
 
 // How many models the listing's GGUF files hold.
 size_t count_gguf_models(const Listing& listing);

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t kCacheVersion = 1;
 
-struct State {
+struct CacheState {
   uint64_t checked_at = 0;  // in seconds since 1970
   uint64_t notified_at = 0;
   Version latest;
@@ -34,24 +34,24 @@ bool renew(uint64_t& stamp, UpdateCache::Time now, std::chrono::seconds interval
 }
 
 // Nothing if it is in a later format.
-std::optional<State> read_state(const fs::path& path) {
+std::optional<CacheState> read_state(const fs::path& path) {
   try {
     const Document document(path);
     const Json& root = document.root();
     if (document.number(root, "version") > kCacheVersion) return std::nullopt;
-    return State{document.number(root, "checked_at"), document.number(root, "notified_at"),
-                 parse_version(document.text(root, "latest")).value_or(Version())};
+    return CacheState{document.number(root, "checked_at"), document.number(root, "notified_at"),
+                      parse_version(document.text(root, "latest")).value_or(Version())};
   } catch (const Error&) {
-    return State();
+    return CacheState();
   }
 }
 
 // Stores the state if `change` returns true, and returns what that did.
-bool edit(const fs::path& path, const std::function<bool(State&)>& change,
+bool edit(const fs::path& path, const std::function<bool(CacheState&)>& change,
           const std::function<void()>& before_waiting = {}) {
   with_file_errors([&] { fs::create_directories(path.parent_path()); });
   const FileLock lock(fs::path(path).replace_extension(".lock"), before_waiting);
-  std::optional<State> state = read_state(path);
+  std::optional<CacheState> state = read_state(path);
   if (!state || !change(*state)) return false;
   const Json root = {{"version", kCacheVersion},
                      {"checked_at", state->checked_at},
@@ -69,8 +69,8 @@ bool edit(const fs::path& path, const std::function<bool(State&)>& change,
 }
 
 // Most runs have nothing to change, and only read.
-bool claim(const fs::path& path, const std::function<bool(State&)>& change) {
-  if (std::optional<State> state = read_state(path); !state || !change(*state)) return false;
+bool claim(const fs::path& path, const std::function<bool(CacheState&)>& change) {
+  if (std::optional<CacheState> state = read_state(path); !state || !change(*state)) return false;
   struct Busy : std::exception {};
   try {
     return edit(path, change, [] { throw Busy(); });
@@ -89,12 +89,12 @@ UpdateCache::UpdateCache(const fs::path& folder, std::string_view index_url) {
 }
 
 bool UpdateCache::claim_refresh(Time now) const {
-  return claim(path_, [&](State& state) { return renew(state.checked_at, now, kRefreshInterval); });
+  return claim(path_, [&](CacheState& state) { return renew(state.checked_at, now, kRefreshInterval); });
 }
 
 std::optional<Version> UpdateCache::claim_notice(Time now, const Version& running) const {
   Version latest;
-  const bool is_due = claim(path_, [&](State& state) {
+  const bool is_due = claim(path_, [&](CacheState& state) {
     latest = state.latest;
     return latest > running && renew(state.notified_at, now, kNoticeInterval);
   });
@@ -102,7 +102,7 @@ std::optional<Version> UpdateCache::claim_notice(Time now, const Version& runnin
 }
 
 void UpdateCache::record(Time now, const Version& latest) const {
-  edit(path_, [&](State& state) {
+  edit(path_, [&](CacheState& state) {
     state.checked_at = seconds_of(now);
     state.latest = latest;
     return true;

@@ -56,7 +56,7 @@ def write_gguf(path, tensors=None, architecture="llama", keys=None, alignment=No
         writer.add_custom_alignment(alignment)
     for key, value in (GGUF_KEYS | (keys or {})).items():
         if value is not None:
-            name = key if key.startswith(("general.", "prism.")) else f"{architecture}.{key}"
+            name = key if key.startswith(("general.", "prism.", "tokenizer.")) else f"{architecture}.{key}"
             writer.add_key_value(name, value, gguf.GGUFValueType.get_type(value))
     for name, tensor in (random_tensors("token_embd.weight") if tensors is None else tensors).items():
         data, kind = tensor if isinstance(tensor, tuple) else (tensor, None)

@@ -5,8 +5,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/gguf_names.h"
 #include "base/spelling.h"
-#include "hub/gguf_names.h"
 #include "hub/model_name.h"
 #include "hub/source.h"
 #include "hub/store.h"

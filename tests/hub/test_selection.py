@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hub.samples import MODEL, NAME, WEIGHTS, files_in, ggufs, listed, pulled
+from hub.samples import MODEL, NAME, WEIGHTS, files_in, ggufs, listed, pulled, write_files
 from support.programs import refusal, run, triga
 
 INDEX = "model.safetensors.index.json"
@@ -76,7 +76,7 @@ def test_refused_before_any_download(hub, store, files, cause):
 def test_the_default_gguf_is_named(hub, paths, tag):
     hub.publish(NAME, SMALL | ggufs(*paths))
     assert f"using {NAME}:{tag}\n" in run("pull", NAME).stderr.decode()
-    assert hub.fetched() == {paths[0]}
+    assert hub.fetched() == {paths[0], *(path for path in paths if "mmproj" in path)}
     assert listed()[f"{NAME}:{tag}"]["path"].endswith(paths[0])
 
 
@@ -94,6 +94,43 @@ def test_an_unknown_tag_lists_those_on_offer(hub):
     assert "no GGUF files, so no tag Q4_0" in refusal("pull", f"{NAME}:Q4_0")
     hub.publish(NAME, ggufs("m-Q4_0.gguf", "m-Q8_0.gguf", "mmproj-F16.gguf"))
     assert refusal("pull", f"{NAME}:F16").endswith("no tag F16. It offers: Q4_0, Q8_0\n")
+
+
+@pytest.mark.parametrize(
+    ("taken", "others"),
+    [
+        (["m-Q4_0.gguf", "mmproj-F16.gguf"], ["mmproj-BF16.gguf", "mmproj-F32.gguf", "m-Q8_0.gguf"]),
+        (["m-Q4_0.gguf", "mmproj-m-Q8_0.gguf"], ["n-Q8_0.gguf", "mmproj-n-f16.gguf"]),
+        (["m-Q4_0.gguf", "mmproj-model-f16-4B.gguf"], ["draft-Q8_0.gguf"]),
+        (["Q4_0/m-Q4_0.gguf", "mmproj-F16.gguf"], ["old/mmproj-m-F16.gguf"]),
+        (["m-Q4_0.gguf"], ["n-Q8_0.gguf", "mmproj-n-f16.gguf"]),
+        (["m-Q4_0.gguf"], ["mmproj-a.gguf", "mmproj-b.gguf"]),
+    ],
+)
+def test_a_gguf_comes_with_its_mmproj(hub, taken, others):
+    hub.publish(NAME, ggufs(*taken, *others))
+    assert str(pulled(NAME)).endswith(taken[0])
+    assert hub.fetched() == set(taken)
+
+
+def test_pulling_again_adds_the_mmproj(hub):
+    hub.publish(NAME, ggufs("m-Q4_0.gguf"))
+    first = pulled(NAME).stat()
+    both = ggufs("m-Q4_0.gguf", "mmproj-m-F16.gguf")
+    hub.publish(NAME, both)
+    model = pulled(NAME)
+    assert files_in(model.parent) == both
+    assert model.stat().st_ino == first.st_ino
+
+
+@pytest.mark.parametrize("source", [".", "m-Q4_0.gguf"])
+def test_a_local_import_guesses_no_mmproj(tmp_path, source):
+    folder = write_files(tmp_path / "downloads", ggufs("m-Q4_0.gguf", "mmproj-F16.gguf"))
+    pull = ["mine", "--model-hub", "localfs", "--local-path", folder / source]
+    assert files_in(pulled(*pull).parent) == ggufs("m-Q4_0.gguf", "mmproj-F16.gguf")
+    write_files(folder, ggufs("n-Q8_0.gguf"))
+    assert 'leaving out "mmproj-F16.gguf"' in run("pull", *pull).stderr.decode()
+    assert files_in(pulled(*pull).parent) == ggufs("m-Q4_0.gguf")
 
 
 def test_a_split_gguf_comes_whole(hub):

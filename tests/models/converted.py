@@ -8,6 +8,8 @@ ARCHITECTURES = {
     "mistral": "llama",
     "gemma3_text": "gemma3",
     "qwen3_moe": "qwen3moe",
+    "qwen3_vl_text": "qwen3vl",
+    "qwen3_vl_moe_text": "qwen3vlmoe",
     "qwen3_5_text": "qwen35",
 }
 
@@ -102,6 +104,14 @@ def lfm2(model, tensors):
     }
 
 
+def qwen3_vl_text(model, tensors):
+    return {"rope.dimension_sections": [*model.config.rope_parameters.get("mrope_section", [11, 11, 10]), 0]}
+
+
+def qwen3_vl_moe_text(model, tensors):
+    return qwen3_moe(model, tensors) | qwen3_vl_text(model, tensors)
+
+
 def qwen3_5_text(model, tensors):
     config = model.config
     key_heads, heads = config.linear_num_key_heads, config.linear_num_value_heads
@@ -127,13 +137,23 @@ def qwen3_5_text(model, tensors):
         "ssm.time_step_rank": heads,
         "ssm.inner_size": values,
         "attention.recurrent_layers": [kind == "linear_attention" for kind in config.layer_types],
-        "rope.dimension_sections": [1, 1, 0, 0],
-    }
+    } | qwen3_vl_text(model, tensors)
 
 
 CONVERSIONS = {"mistral": llama} | {
     convert.__name__: convert
-    for convert in (llama, smollm3, granite, phi3, gemma3_text, qwen3_moe, lfm2, qwen3_5_text)
+    for convert in (
+        llama,
+        smollm3,
+        granite,
+        phi3,
+        gemma3_text,
+        qwen3_moe,
+        lfm2,
+        qwen3_5_text,
+        qwen3_vl_text,
+        qwen3_vl_moe_text,
+    )
 }
 
 

@@ -148,7 +148,8 @@ def smolvlm(family, tensors):
         config={
             "architectures": [f"{name}ForConditionalGeneration"],
             "scale_factor": 2,
-            "text_config": TEXT | {"model_type": "llama", "rope_theta": 1e4},
+            "text_config": TEXT
+            | {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "rope_theta": 1e4},
             "vision_config": SIGLIP | {"model_type": f"{family}_vision"},
         },
         image_processor={
@@ -278,7 +279,7 @@ def write_tokenizer(path, special_tokens):
 def write_vision_model(folder, family="idefics3", seed=0, **image_processor):
     """`family` is one of FAMILIES, and `image_processor` has changes to preprocessor_config.json.
 
-    SmolVLM makes up to five tiles of an image, and Gemma one. Qwen makes 4 to 48 tokens of it, or more of a strip.
+    SmolVLM makes up to five tiles of an image, and Gemma one. Qwen makes about 4 to 48 tokens of it.
     """
     folder.mkdir(parents=True, exist_ok=True)
     tensors = VisionTensors(seed)

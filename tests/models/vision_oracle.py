@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -71,10 +72,15 @@ def expected_inputs(folder, messages, **options):
     return processor(text=prompt, images=images or None, return_tensors="pt", **options)
 
 
-def expected_logits(folder, messages, **options):
+@cache
+def oracle(folder):
     model, loading = AutoModelForImageTextToText.from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True
     )
     assert not loading["missing_keys"]
+    return model
+
+
+def expected_logits(folder, messages, **options):
     with torch.no_grad():
-        return model(**expected_inputs(folder, messages, **options)).logits[0].numpy()
+        return oracle(folder)(**expected_inputs(folder, messages, **options)).logits[0].numpy()

@@ -9,6 +9,12 @@ namespace {
 
 constexpr size_t kGemma3Tokens = 256;
 
+// The converter adds 1 to the norm's scale, as to those of the text model.
+constexpr auto kGemma3GgufModules = std::to_array<Renaming>({
+    {"mm.soft_emb_norm.", "mm_soft_emb_norm."},
+    {"mm.input_projection.weight", "mm_input_projection_weight"},
+});
+
 std::optional<PanAndScan> read_pan_and_scan(const JsonSection& image) {
   if (image.boolean("do_pan_and_scan") != true) return std::nullopt;
   const PanAndScan usual;
@@ -55,6 +61,16 @@ void read_gemma3_vision_folder(const std::filesystem::path& folder, const JsonSe
   // SigLIP's own pooling, which Gemma does not use.
   std::erase_if(tower.tensors, [](const auto& entry) { return entry.first.starts_with("head."); });
   finish_gemma3_vision(config.file(), std::move(vision), text, tower);
+}
+
+void read_gemma3_mmproj(const MmprojFiles& files, VisionConfig vision, ModelConfig& text, Tower& tower) {
+  vision.merge = files.keys.optional_size("projector.scale_factor", kMaxMerge).value_or(4);
+  Gemma3VisionConfig own;
+  // It has no embedding, so converters may drop it. The model never sees which token stood there.
+  if (!has_token(files.model, own.placeholder)) own.placeholder = "<pad>";
+  vision.family = own;
+  key_siglip_tensors(files.mmproj, vision, kGemma3GgufModules, tower);
+  finish_gemma3_vision(tower.name, std::move(vision), text, tower);
 }
 
 }  // namespace triga

@@ -41,9 +41,13 @@ ProcessorFiles open_processor_files(const std::filesystem::path& folder,
   return {std::move(processor), std::move(image)};
 }
 
+bool is_switched_on(const JsonSection& image, std::string_view key) {
+  return image.boolean(key).value_or(!image.is_null(key));
+}
+
 PixelConfig read_pixel_config(const JsonSection& image, PixelConfig usual) {
-  if (image.boolean("do_resize") == false) {
-    fail(ErrorKind::kUnsupported, "{}: {} is false, and Triga always resizes", image.file(),
+  if (!is_switched_on(image, "do_resize")) {
+    fail(ErrorKind::kUnsupported, "{}: {} is off, and Triga always resizes", image.file(),
          image.path_of("do_resize"));
   }
   PixelConfig pixels = usual;
@@ -54,10 +58,10 @@ PixelConfig read_pixel_config(const JsonSection& image, PixelConfig usual) {
          image.path_of("resample"), resample);
   }
   pixels.resample = static_cast<Resample>(resample);
-  pixels.scale = image.boolean("do_rescale") == false
+  pixels.scale = !is_switched_on(image, "do_rescale")
                      ? 1
                      : image.number("rescale_factor", kMultiplierRange).value_or(usual.scale);
-  if (image.boolean("do_normalize") == false) {
+  if (!is_switched_on(image, "do_normalize")) {
     pixels.mean.fill(0);
     pixels.deviation.fill(1);
     return pixels;

@@ -19,6 +19,9 @@ struct ProcessorFiles {
 ProcessorFiles open_processor_files(const std::filesystem::path& folder,
                                     std::initializer_list<std::string_view> types);
 
+// For a step that is on by default. Null turns it off, as false does.
+bool is_switched_on(const JsonSection& image, std::string_view key);
+
 // The settings that all image processors have. `usual` holds where they are silent.
 PixelConfig read_pixel_config(const JsonSection& image, PixelConfig usual);
 

@@ -13,6 +13,26 @@ constexpr PixelConfig kQwenPixels{.resample = Resample::kBicubic,
                                   .mean = {0.48145466F, 0.4578275F, 0.40821073F},
                                   .deviation = {0.26862954F, 0.26130258F, 0.27577711F}};
 
+constexpr auto kQwenGgufModules = std::to_array<Renaming>({
+    {"v.patch_embd.", "patch_embed.proj."},
+    {"v.position_embd.", "pos_embed."},
+    {"v.post_ln.", "merger.norm."},
+    {"mm.0.", "merger.linear_fc1."},
+    {"mm.2.", "merger.linear_fc2."},
+});
+
+constexpr auto kQwenGgufBlock = std::to_array<Renaming>({
+    {"ln1.", "norm1."},
+    {"attn_qkv.", "attn.qkv."},
+    {"attn_out.", "attn.proj."},
+    {"ln2.", "norm2."},
+    {"ffn_up.", "mlp.linear_fc1."},
+    {"ffn_down.", "mlp.linear_fc2."},
+});
+
+constexpr auto kQwenGgufMerger =
+    std::to_array<Renaming>({{"norm.", "norm."}, {"fc1.", "linear_fc1."}, {"fc2.", "linear_fc2."}});
+
 // `sections` counts the frequencies for time, height and width. They take turns, and time has what is left.
 void set_rope_axes(std::string_view file, std::string_view key, std::span<const int64_t> sections,
                    ModelConfig& text) {
@@ -126,6 +146,47 @@ void read_qwen3_vision_folder(const std::filesystem::path& folder, const JsonSec
   read_folder_axes(config, is_qwen3_5 ? std::vector<int64_t>{11, 11, 10} : std::vector<int64_t>{24, 20, 20},
                    text);
   finish_qwen3_vision(config.file(), std::move(vision), text, tower);
+}
+
+void read_qwen3_mmproj(const MmprojFiles& files, VisionConfig vision, ModelConfig& text, Tower& tower) {
+  vision.merge = files.keys.optional_size("spatial_merge_size", kMaxMerge).value_or(2);
+  vision.pixels.resample = Resample::kBicubic;
+  // The converter leaves the range out. These are the least of Qwen's processor and the most of llama.cpp.
+  const size_t token_area = vision.patch * vision.merge * vision.patch * vision.merge;
+  const auto area = [&](std::string_view key, size_t tokens) {
+    return files.keys.optional_size(key, kMaxResizedPixels)
+        .value_or(std::min(tokens * token_area, kMaxResizedPixels));
+  };
+  Qwen3VisionConfig own{.min_pixels = area("image_min_pixels", 64),
+                        .max_pixels = area("image_max_pixels", 4096)};
+
+  // A GGUF numbers the mergers by the layers that they read, and a folder from 0.
+  std::vector<std::pair<std::string, std::string>> deep_modules;
+  const std::vector<bool> is_deep =
+      files.keys.block_flags("is_deepstack_layers").value_or(std::vector<bool>());
+  for (size_t layer = 0; layer < is_deep.size(); ++layer) {
+    if (!is_deep[layer]) continue;
+    for (const auto& [from, to] : kQwenGgufMerger) {
+      deep_modules.emplace_back(fmt::format("v.deepstack.{}.{}", layer, from),
+                                fmt::format("deepstack_merger_list.{}.{}", own.deep_layers.size(), to));
+    }
+    own.deep_layers.push_back(layer);
+  }
+  std::vector<Renaming> modules(kQwenGgufModules.begin(), kQwenGgufModules.end());
+  for (const auto& [from, to] : deep_modules) modules.push_back({from, to});
+  key_mmproj_tensors(files.mmproj, modules, "blocks.", kQwenGgufBlock, tower);
+
+  const std::string prefix = fmt::format("{}.", *files.model.string("general.architecture"));
+  const int64_t fed = files.model.integer(prefix + "n_deepstack_layers").value_or(0);
+  if (std::cmp_not_equal(fed, own.deep_layers.size())) {
+    fail(ErrorKind::kInvalidFile, "{} is not the encoder of {}: it feeds {} of a model's layers, not {}",
+         tower.name, files.model.name(), own.deep_layers.size(), fed);
+  }
+  const std::string sections = prefix + "rope.dimension_sections";
+  set_rope_axes(files.model.name(), sections, files.model.integers(sections).value_or(std::vector<int64_t>()),
+                text);
+  vision.family = std::move(own);
+  finish_qwen3_vision(tower.name, std::move(vision), text, tower);
 }
 
 }  // namespace triga

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kIdeficsTile = 364;
 constexpr size_t kIdeficsTilesASide = 4;
+constexpr auto kSmolVlmGgufModules = std::to_array<Renaming>({{"mm.model.fc.", "projection."}});
 
 void finish_smolvlm(std::string_view file, VisionConfig vision, ModelConfig& text, Tower& tower) {
   check_vision(file, vision);
@@ -37,12 +38,23 @@ void read_smolvlm_folder(const std::filesystem::path& folder, const JsonSection&
       .longest_edge = read_size_section(image, "size", {"longest_edge"})
                           .size("longest_edge", kMaxResizedPixels)
                           .value_or(kIdeficsTilesASide * kIdeficsTile),
-      .splits = image.boolean("do_image_splitting").value_or(true),
+      .splits = is_switched_on(image, "do_image_splitting"),
   };
   finish_smolvlm(config.file(), vision, text, tower);
   expect_setting(read_size_section(image, "max_image_size", {"longest_edge"}), "longest_edge", kIdeficsTile,
                  vision.image_size);
   expect_setting(processor, "image_seq_len", 169, vision.tokens());
+}
+
+void read_smolvlm_mmproj(const MmprojFiles& files, VisionConfig vision, ModelConfig& text, Tower& tower) {
+  vision.merge = files.keys.size("projector.scale_factor", kMaxMerge);
+  vision.pixels.resample = Resample::kLanczos;
+  // Early converters left the length out.
+  vision.family =
+      SmolVlmConfig{.longest_edge = files.keys.optional_size("preproc_image_size", kMaxResizedPixels)
+                                        .value_or(kIdeficsTilesASide * vision.image_size)};
+  key_siglip_tensors(files.mmproj, vision, kSmolVlmGgufModules, tower);
+  finish_smolvlm(tower.name, std::move(vision), text, tower);
 }
 
 }  // namespace triga

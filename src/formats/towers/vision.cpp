@@ -1,9 +1,12 @@
 #include "formats/towers/vision.h"
 
+#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "base/error.h"
 #include "formats/limits.h"
+#include "formats/tensor_names.h"
 
 namespace triga {
 namespace {
@@ -35,9 +38,56 @@ constexpr auto kVisionWrappers = std::to_array<Wrapper>({
     {"qwen3_5", "", kQwen3Modules, {}, read_qwen3_vision_folder},
 });
 
+constexpr auto kSiglipGgufModules = std::to_array<Renaming>({
+    {"v.patch_embd.", "embeddings.patch_embedding."},
+    {"v.position_embd.", "embeddings.position_embedding."},
+    {"v.post_ln.", "post_layernorm."},
+});
+
+constexpr auto kSiglipGgufBlock = std::to_array<Renaming>({
+    {"ln1.", "layer_norm1."},
+    {"attn_q.", "self_attn.q_proj."},
+    {"attn_k.", "self_attn.k_proj."},
+    {"attn_v.", "self_attn.v_proj."},
+    {"attn_out.", "self_attn.out_proj."},
+    {"ln2.", "layer_norm2."},
+});
+
 }  // namespace
 
 std::span<const Wrapper> vision_wrappers() { return kVisionWrappers; }
+
+bool has_token(const GgufFile& model, std::string_view token) {
+  const auto tokens = model.strings("tokenizer.ggml.tokens");
+  return tokens && std::ranges::find(*tokens, token) != tokens->end();
+}
+
+void key_mmproj_tensors(const GgufFile& mmproj, std::span<const Renaming> modules, std::string_view blocks,
+                        std::span<const Renaming> block_modules, Tower& tower) {
+  constexpr std::string_view kVision = "v.";
+  tower.tensors = key_tensors(tower.name, mmproj.tensors(), [&](std::string_view name) {
+    const auto block = name.starts_with(kVision) ? gguf_block_of(name.substr(kVision.size())) : std::nullopt;
+    if (!block) return renamed(name, modules).value_or(std::string(name));
+    const std::string_view module = name.substr(name.find('.', std::string_view("v.blk.").size()) + 1);
+    const std::optional<std::string> key = renamed(module, block_modules);
+    return key ? fmt::format("{}{}.{}", blocks, *block, *key) : std::string(name);
+  });
+}
+
+void key_siglip_tensors(const GgufFile& mmproj, const VisionConfig& vision, std::span<const Renaming> modules,
+                        Tower& tower) {
+  // Early converters gave the MLP's two matrices each other's names. Like llama.cpp, we tell by the shape.
+  const bool is_swapped =
+      vision.inner != vision.hidden && std::ranges::any_of(mmproj.tensors(), [&](const Tensor& tensor) {
+        return tensor.name == "v.blk.0.ffn_down.weight" && tensor.columns() == vision.hidden;
+      });
+  std::vector<Renaming> block(kSiglipGgufBlock.begin(), kSiglipGgufBlock.end());
+  block.push_back({is_swapped ? "ffn_down." : "ffn_up.", "mlp.fc1."});
+  block.push_back({is_swapped ? "ffn_up." : "ffn_down.", "mlp.fc2."});
+  std::vector<Renaming> all(kSiglipGgufModules.begin(), kSiglipGgufModules.end());
+  all.insert(all.end(), modules.begin(), modules.end());
+  key_mmproj_tensors(mmproj, all, "encoder.layers.", block, tower);
+}
 
 VisionConfig read_siglip(const JsonSection& section, VisionConfig usual) {
   VisionConfig vision = std::move(usual);

@@ -1,5 +1,5 @@
 // What differs between vision towers in how their files are read. Each has a file here, and rows in
-// vision.cpp.
+// vision.cpp and mmproj.cpp.
 #pragma once
 
 #include <array>
@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "formats/config_rules.h"
+#include "formats/gguf_keys.h"
 #include "formats/json_section.h"
 #include "formats/tower.h"
 
@@ -21,6 +22,28 @@ void read_gemma3_vision_folder(const std::filesystem::path& folder, const JsonSe
                                ModelConfig& text, Tower& tower);
 void read_qwen3_vision_folder(const std::filesystem::path& folder, const JsonSection& config,
                               ModelConfig& text, Tower& tower);
+
+// An mmproj file, and the text model's GGUF.
+struct MmprojFiles {
+  const GgufFile& model;
+  const GgufFile& mmproj;
+  GgufKeys& keys;  // those under "clip.vision"
+};
+
+// Each completes `vision`, which has what all mmproj files state, and then does as Wrapper::read does.
+void read_smolvlm_mmproj(const MmprojFiles& files, VisionConfig vision, ModelConfig& text, Tower& tower);
+void read_gemma3_mmproj(const MmprojFiles& files, VisionConfig vision, ModelConfig& text, Tower& tower);
+void read_qwen3_mmproj(const MmprojFiles& files, VisionConfig vision, ModelConfig& text, Tower& tower);
+
+bool has_token(const GgufFile& model, std::string_view token);
+
+// Gives the tower the file's tensors, under the keys that a folder's would have. The keys of block N start
+// with `blocks`, N and a dot.
+void key_mmproj_tensors(const GgufFile& mmproj, std::span<const Renaming> modules, std::string_view blocks,
+                        std::span<const Renaming> block_modules, Tower& tower);
+// The same for SigLIP, with the projector's `modules`.
+void key_siglip_tensors(const GgufFile& mmproj, const VisionConfig& vision, std::span<const Renaming> modules,
+                        Tower& tower);
 
 // SigLIP's keys in a vision_config. `usual` holds where it is silent.
 VisionConfig read_siglip(const JsonSection& section, VisionConfig usual);
