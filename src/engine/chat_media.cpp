@@ -136,6 +136,7 @@ void ChatMedia::expand(RenderedChat& chat, size_t context) {
     const std::string hash = content_hash(files_[i]);
     for (size_t j = 0; j < prepared.pieces.size(); ++j) {
       tokens += prepared.pieces[j].tokens;
+      if (context == SIZE_MAX) prepared.pieces[j].fill = nullptr;
       pieces_.push_back({.key = fmt::format("{}/{}", hash, j), .piece = std::move(prepared.pieces[j])});
     }
     if (tokens > context) {

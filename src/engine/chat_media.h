@@ -24,7 +24,8 @@ class ChatMedia {
   // With parts in the form that templates read in place of the files.
   const Json& request() const { return *request_; }
 
-  // Decodes the files, and puts their text where the template marked them.
+  // Decodes the files, and puts their text where the template marked them. With no bound on the context
+  // there is none on their memory either, so the pieces then only count tokens, and cannot be filled.
   void expand(RenderedChat& chat, size_t context);
   // `ids` are the expanded text's.
   std::vector<PromptPiece> place(std::span<const TokenId> ids, const Tokenizer& tokenizer) &&;
