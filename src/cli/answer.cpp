@@ -69,9 +69,10 @@ RequestOutput stream_answer(const AnswerSource& source, const Prompt& prompt, co
   for (const ToolCall& call : answer.tool_calls) print_json(call_json(call));
 
   const GenerationProfile& profile = output.profile;
+  const bool is_transcript = profile.audio_duration != 0;  // the engine has said which part of it was cut
   if (answer.finish_reason == FinishReason::kLength && profile.generated_tokens == params.max_tokens) {
     log_info("the answer was cut at --max-tokens {}", params.max_tokens);
-  } else if (answer.finish_reason == FinishReason::kLength) {
+  } else if (answer.finish_reason == FinishReason::kLength && !is_transcript) {
     log_warning("the answer was cut: the context of {} tokens is full",
                 profile.prompt_tokens + profile.generated_tokens);
   }

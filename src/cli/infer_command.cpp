@@ -63,7 +63,6 @@ void run(const InferCommand& command, const CommonOptions& options) {
   check_model_kind(command, is_speech);
   if (is_speech) {
     prompt = transcription_prompt(command, media, text.value_or(""));
-    params = transcription_sampling(params);
   } else if (!is_chat && !prompt) {
     prompt = message_prompt(input, text ? *text : read_message_text(input), media);
   }

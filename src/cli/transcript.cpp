@@ -28,11 +28,6 @@ Prompt transcription_prompt(const InferCommand& command, std::span<const Media> 
   return Prompt::transcription(media[0], options);
 }
 
-SamplingParams transcription_sampling(SamplingParams params) {
-  if (!params.temperature && !params.top_k && !params.top_p && !params.min_p) params.temperature = 0;
-  return params;
-}
-
 AnswerSource with_times(AnswerSource source) {
   return [source = std::move(source)](const Prompt& prompt, const CompletionStreamCallback& on_delta,
                                       const Cancelled& cancelled) {

@@ -14,9 +14,6 @@ namespace triga::cli {
 Prompt transcription_prompt(const InferCommand& command, std::span<const Media> media,
                             const std::string& text);
 
-// Greedy, unless `params` shapes the draw.
-SamplingParams transcription_sampling(SamplingParams params);
-
 // Its text comes a segment at a time, each on a line after its times.
 AnswerSource with_times(AnswerSource source);
 

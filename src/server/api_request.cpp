@@ -244,7 +244,6 @@ void read_speech(const Fields& fields, MediaFile audio, ApiRequest& request) {
   if (const Json* chunking = fields.find("chunking_strategy"); chunking != nullptr && *chunking != "auto")
     refuse_unsupported("chunking_strategy", " other than auto");
   request.params = read_sampling(fields);
-  request.params.temperature = request.params.temperature.value_or(0);
 
   ReplyOptions& reply = request.reply;
   reply.transcript = read_transcript_style(fields);

@@ -112,7 +112,9 @@ void Metrics::count_delta(const std::string& model, const CompletionDelta& delta
   const bool is_first_token = delta.token_id && profile.generated_tokens == 1;
   const std::lock_guard lock(mutex_);
   ModelCounts& counts = models_[model];
-  if (is_first_token || !delta.embedding.empty()) {
+  // A transcription's prompt grows with each window.
+  if (profile.audio_duration != 0 ? delta.finish_reason.has_value()
+                                  : is_first_token || !delta.embedding.empty()) {
     counts.prompt_tokens += profile.prompt_tokens;
     counts.cached_tokens += profile.cached_tokens;
   }
@@ -121,7 +123,8 @@ void Metrics::count_delta(const std::string& model, const CompletionDelta& delta
   if (!delta.finish_reason) return;
   ++counts.finished[*delta.finish_reason];
   counts.media_time += profile.media_time;
-  counts.audio_duration += profile.audio_duration;
+  if (delta.finish_reason != FinishReason::kAbort && delta.finish_reason != FinishReason::kError)
+    counts.audio_duration += profile.audio_duration;
   if (profile.generated_tokens > 1) counts.decoding_speed.add(profile.decoding_speed);
 }
 

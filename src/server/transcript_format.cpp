@@ -55,7 +55,7 @@ std::string TranscriptFormat::done_event() const {
 }
 
 Json TranscriptFormat::with_figures(Json reply) const {
-  if (!all_.language.empty()) reply["languages"] = Json::array({{{"code", all_.language}}});
+  reply["languages"] = all_.language.empty() ? Json::array() : Json::array({{{"code", all_.language}}});
   reply["finish_reason"] = finish_reason_name(*all_.finish_reason);
   reply["timings"] = timings_json(all_.profile);
   reply["ran_on"] = all_.ran_on;

@@ -137,7 +137,6 @@ TEST(ReadRequest, GivesAFormsFieldsTheirTypes) {
   EXPECT_EQ(speech.options.prompt, "True");
   EXPECT_TRUE(request.reply.stream && speech.options.translate && speech.options.language.empty());
   EXPECT_EQ(request.params.seed, 5U);
-  EXPECT_EQ(request.params.temperature, 0);
   EXPECT_EQ(speech.audio.storage->bytes().size(), 4U);
 }
 
