@@ -1,10 +1,13 @@
 """The chat page, in headless Chromium."""
 
+import base64
 import json
 import re
 import shutil
 
 import pytest
+from models.speech_models import write_qwen2_audio, write_sound, write_whisper
+from models.vision_models import write_picture, write_vision_model
 from playwright.sync_api import expect, sync_playwright
 from server.clients import HELLO, call, held_request, metric, wait_until_idle
 from server.serving import PATIENCE, eventually
@@ -15,6 +18,7 @@ pytestmark = pytest.mark.full
 expect.set_options(timeout=1000 * PATIENCE)
 
 CHAT = "/v1/chat/completions"
+SPEECH = "/v1/audio/transcriptions"
 MARKUP = "<img src=/seen onerror='document.title=1'><script>document.title=2</script><b>&amp;</b>"
 RECORD_VIOLATIONS = "violations = []; onsecuritypolicyviolation = (e) => violations.push(e.violatedDirective)"
 
@@ -48,7 +52,7 @@ def visit(browser):
     yield open_page
     for page, urls, errors in visits:
         page.close()
-        assert urls <= {"/", "/v1/models", CHAT}
+        assert {url for url in urls if not url.startswith("data:")} <= {"/", "/v1/models", CHAT, SPEECH}
         assert errors == []
 
 
@@ -284,3 +288,111 @@ def test_a_long_answer_on_a_dark_phone(saying, visit):
     assert brightness() < 64
     page.emulate_media(color_scheme="light")
     assert brightness() > 192
+
+
+GIVE_FILE = """([how, name, type, data]) => {
+  const transfer = new DataTransfer();
+  transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name, { type }));
+  const options = { bubbles: true, cancelable: true, clipboardData: transfer, dataTransfer: transfer };
+  const event = new (how === "paste" ? ClipboardEvent : DragEvent)(how, options);
+  return document.activeElement.dispatchEvent(event);
+}"""
+
+
+def encoded(file):
+    return base64.b64encode(file.read_bytes()).decode()
+
+
+def give(page, how, file, media_type):
+    """Pastes or drops it. The browser must not go on to handle it."""
+    assert not page.evaluate(GIVE_FILE, [how, file.name, media_type, encoded(file)])
+
+
+def choose(page, *files):
+    with page.expect_file_chooser() as dialog:
+        button(page, "Attach").click()
+    dialog.value.set_files(files)
+
+
+def tray(page):
+    return page.get_by_role("list", name="Attachments").get_by_role("listitem")
+
+
+def test_images_are_attached_in_three_ways_and_stay_in_later_turns(start, visit, tmp_path):
+    page = visit(start(write_vision_model(tmp_path)))
+    add_to_requests(page, max_tokens=4)
+    files = [write_picture(tmp_path / f"{seed}.png", seed=seed) for seed in range(4)]
+    choose(page, *files[:2])
+    expect(tray(page)).to_have_count(2)
+    give(page, "paste", files[2], "image/png")
+    give(page, "drop", files[3], "image/png")
+    button(page, "Remove 1.png").click()
+    expect(tray(page)).to_have_count(3)
+
+    (first,) = ask(page, "What is it?")["messages"]
+    urls = [f"data:image/png;base64,{encoded(files[i])}" for i in (0, 2, 3)]
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    assert first["content"] == [*parts, {"type": "text", "text": "What is it?"}]
+    expect(tray(page)).to_have_count(0)
+    expect(page.get_by_role("log").get_by_role("img", name="3.png")).to_have_js_property("naturalWidth", 120)
+    expect(page.locator(".figures")).to_contain_text("encoder")
+    later = ask(page, "And?")["messages"]
+    assert (later[0], later[2]["content"]) == (first, "And?")
+    assert page.evaluate("violations") == []
+
+
+def test_a_refused_file_goes_back_and_can_be_removed(start, visit, tmp_path):
+    page = visit(start(write_vision_model(tmp_path)))
+    add_to_requests(page, max_tokens=4)
+    expect(button(page, "Attach")).to_be_visible()
+    (cut := tmp_path / "cut.png").write_bytes(write_picture(tmp_path / "a.png").read_bytes()[:200])
+    give(page, "drop", cut, "application/pdf")
+    expect(page.get_by_role("alert")).to_contain_text("cut.png is neither")
+    give(page, "drop", cut, "audio/wav")
+    expect(page.get_by_role("alert")).to_contain_text("takes no audio")
+    choose(page, cut)
+    expect(tray(page)).to_have_count(1)
+    ask(page, "Hello")
+    expect(page.get_by_role("alert")).to_contain_text("cut.png")
+    expect(message_box(page)).to_have_value("Hello")
+    button(page, "Remove cut.png").click()
+    assert ask(page, "Hello")["messages"] == HELLO
+
+
+def test_each_kind_of_model_gets_its_own_kind_of_request(start, visit, tiny, tmp_path):
+    whisper, sound = write_whisper(tmp_path / "whisper"), write_sound(tmp_path / "a.wav", 1.5)
+    for name, folder in (
+        ("hears", write_qwen2_audio(tmp_path / "qwen")),
+        ("reads", tiny),
+        ("writes", whisper),
+    ):
+        triga("pull", name, "--local-path", folder)
+    page = visit(start())
+    add_to_requests(page, max_tokens=4)
+    picker = page.get_by_role("combobox", name="Model")
+    picker.select_option("reads")
+    expect(button(page, "Attach")).to_be_hidden()
+    give(page, "paste", sound, "audio/wav")
+    expect(page.get_by_role("alert")).to_contain_text("takes no audio")
+
+    picker.select_option("writes")
+    expect(page.get_by_text("Attach a recording")).to_be_visible()
+    message_box(page).fill("some words")
+    button(page, "Send").click()
+    expect(page.get_by_role("alert")).to_contain_text("speech model")
+    give(page, "drop", write_sound(tmp_path / "other.wav", 1, seed=1), "audio/wav")
+    give(page, "drop", sound, "audio/wav")
+    expect(tray(page)).to_have_count(1)
+    button(page, "Send").click()
+    expect(page.locator(".figures")).to_be_visible()
+    expect(page.locator(".answer")).to_have_text(
+        triga("infer", whisper, "--audio", sound, "-p", "some words")["text"]
+    )
+    expect(page.locator("main audio")).to_have_js_property("duration", 1.5)
+
+    picker.select_option("hears")
+    give(page, "drop", sound, "audio/wav")
+    part = {"type": "input_audio", "input_audio": {"data": encoded(sound), "format": "wav"}}
+    assert ask(page, "")["messages"] == [{"role": "user", "content": [part]}]
+    expect(page.locator(".figures").last).to_contain_text("hears")
+    assert page.evaluate("violations") == []
