@@ -11,11 +11,16 @@ from pydoc_data.topics import topics
 import numpy as np
 import pytest
 import torch
-from models.random_models import our_logits
+from devices.offloading import F16_ERROR
+from models.random_models import our_logits, worst_error
+from models.speech_models import write_sound, write_whisper
+from models.vision_models import write_picture, write_vision_model
 from server.clients import call
 from server.serving import serving
 from support.programs import BUILD, helper, run, triga
 from transformers import PreTrainedTokenizerFast
+
+from models import vision_oracle
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
 
@@ -50,6 +55,15 @@ def test_conformance(lavapipe):
         "RowOps.SigmoidGate*",
         "RowOps.Multiply*",
         "RowOps.Slice*",
+        "RowOps.LayerNorm*",
+        "RowOps.Gelu*",
+        "RowOps.Embed*",
+        "RowOps.Concat*",
+        "RowOps.MergeRows*",
+        "DenseAttention.AnyHeadSize/plugged",
+        "DenseAttention.EachSequence*/plugged",
+        "MediaAttention.ShortTwoWay*_f16",
+        "MediaAttention.Decode*_f16",
         "ShortConv.*",
         "DeltaRule.*",
         "State.*",
@@ -58,6 +72,7 @@ def test_conformance(lavapipe):
         "ExpertFormats.*_q8_0",
         "Paging.*_f16",
         "Matrix.Embed*",
+        "Matrix.*EncodersColumns*f16",
         "Matrix.Results*_q8_0",
     ]
     suite = [helper("devices_test"), "--gtest_filter=" + ":".join(f"Conformance/{case}" for case in cases)]
@@ -117,3 +132,24 @@ def test_several_sequences_at_once(lavapipe, smollm):
         assert ours["text"] == expected["text"]
         errors = np.subtract(ours["logprobs"]["token_logprobs"], expected["logprobs"]["token_logprobs"])
         assert np.abs(errors).max() < 0.1  # five deviations, at a divergence of 2e-4
+
+
+# Between them: RoPE on several axes, both GELUs, both ways to merge rows, and a two-way span.
+@pytest.mark.parametrize("family", ["qwen3_vl", "gemma3"])
+def test_an_image_is_encoded_and_read_on_the_device(family, lavapipe, tmp_path):
+    model = write_vision_model(tmp_path / "model", family)
+    messages, out = vision_oracle.chat([write_picture(tmp_path / "a.png"), "Hi"]), tmp_path / "ours.npy"
+    command = ("score", model, "--messages", "-", "--logits", out, *ON_LAVAPIPE)
+    result = triga(*command, stdin=vision_oracle.request(messages), env=lavapipe, timeout=900)
+    assert worst_error(np.load(out), vision_oracle.expected_logits(model, messages)) < F16_ERROR
+    assert result["ran_on"]["Vulkan0"] > 0.95
+    for stage in ("encoder_placement", "placement"):
+        assert {group["op"] for group in result[stage]["prefill"]["fallback"]} <= {"rope_angles"}
+
+
+def test_a_recording_is_transcribed_on_the_device(lavapipe, tmp_path):
+    model, sound = write_whisper(tmp_path / "model"), write_sound(tmp_path / "a.wav", 1.5)
+    command = ("infer", model, "--audio", sound, "--timestamps", "--temperature", 0, "--max-tokens", 12)
+    result = triga(*command, *ON_LAVAPIPE, env=lavapipe, timeout=900)
+    assert result["ran_on"] == {"Vulkan0": 1}
+    assert result["token_ids"] == triga(*command, "-d", "reference")["token_ids"]
