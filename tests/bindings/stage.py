@@ -43,6 +43,26 @@ def npu(name):
     return board(**BOARDS[name])
 
 
+def media_values(folder):
+    from models.speech_models import write_sound, write_whisper
+    from models.vision_models import write_picture, write_vision_model
+
+    seer, picture = write_vision_model(folder / "seer"), write_picture(folder / "picture.png")
+    whisper, sound = write_whisper(folder / "whisper"), write_sound(folder / "sound.wav", 2)
+    seen = triga("infer", seer, "--image", picture, "-p", QUESTION, "--temperature", 0, "--max-tokens", 8)
+    options = ("--language", "de", "-p", "Troms", "--translate", "--timestamps", "--temperature", 0)
+    heard = triga("infer", whisper, "--audio", sound, *options)
+    return {
+        "TEST_SEER": seer,
+        "TEST_PICTURE": picture,
+        "TEST_PICTURE_IDS": seen["token_ids"],
+        "TEST_WHISPER": whisper,
+        "TEST_SOUND": sound,
+        "TEST_SOUND_IDS": heard["token_ids"],
+        **{f"TEST_SEGMENT_{name.upper()}": heard["segments"][0][name] for name in ("start", "end", "text")},
+    }
+
+
 @contextlib.contextmanager
 def staged(folder, real_model):
     from server.tiny_models import random_chat_model, random_embedding_model, scripted_model
@@ -59,6 +79,7 @@ def staged(folder, real_model):
             "TEST_EMBEDDER": random_embedding_model(folder / "embedder"),
             "TEST_CALLER": scripted_model(folder / "caller", PIECES),
             "TEST_BROKEN": scripted_model(folder / "broken", ("Fine", " until", " now"), breaks=True),
+            **media_values(folder),
             "TEST_HUB": hub.url,
             "TEST_HUB_TOKEN": hub.token,
             # A test that fails to set the hub must still reach no other.

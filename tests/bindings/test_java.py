@@ -80,7 +80,7 @@ def jdk():
     return Path(shutil.which("javac")).resolve().parents[1]
 
 
-@pytest.mark.parametrize("name", ["GenerateTest", "MisuseTest", "ProcessTest"])
+@pytest.mark.parametrize("name", ["GenerateTest", "MediaTest", "MisuseTest", "ProcessTest"])
 def test_on_the_cpu(name, java, stage):
     java.test(name, env=stage)
 
@@ -135,7 +135,7 @@ def test_the_jars_rules_keep_what_jni_finds_by_name(java, stage, tmp_path):
         *("-keep", "class * extends Support { public *; }", "-keep", "class Support { public *; }"),
         *("-keepattributes", "*Annotation*"),
     )
-    java.test("GenerateTest", "ProcessTest", env=stage, jars=[shrunk, JUNIT])
+    java.test("GenerateTest", "MediaTest", "ProcessTest", env=stage, jars=[shrunk, JUNIT])
 
 
 def test_the_enums_are_numbered_as_the_header_is():
@@ -148,5 +148,6 @@ def test_the_enums_are_numbered_as_the_header_is():
     errors = {"UNKNOWN": 0} | numbered("ERROR")
     del errors["CALLBACK"]  # for C++ exceptions, which no callback of the binding's throws
     assert {name: number for number, name in enumerate(statuses)} == errors
-    kinds = re.search(r"enum Kind \{ (.*) \}", (BINDING / "src/triga/Prompt.java").read_text())[1].split(", ")
-    assert {name: number for number, name in enumerate(kinds)} == numbered("PROMPT")
+    for owner in ("Prompt", "Media"):
+        kinds = re.search(r"enum Kind \{ (.*) \}", (BINDING / f"src/triga/{owner}.java").read_text())[1]
+        assert {name: number for number, name in enumerate(kinds.split(", "))} == numbered(owner.upper())

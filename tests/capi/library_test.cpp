@@ -16,12 +16,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-// A change here breaks programs that were compiled against a release: see check_struct_size.
+// A change here breaks programs that were compiled against a release: see kFirstSize.
 TEST_F(CApi, StructsThatCallersFillKeepTheirSizes) {
   EXPECT_THAT((std::vector{sizeof(triga_settings), sizeof(triga_model_options), sizeof(triga_tool_call),
                            sizeof(triga_message), sizeof(triga_tool), sizeof(triga_conversation),
-                           sizeof(triga_prompt), sizeof(triga_sampling_params)}),
-              ElementsAre(112, 216, 64, 88, 64, 80, 56, 152));
+                           sizeof(triga_prompt), sizeof(triga_sampling_params), sizeof(triga_media),
+                           sizeof(triga_transcription)}),
+              ElementsAre(112, 248, 64, 104, 64, 80, 80, 152, 48, 56));
 }
 
 TEST_F(CApi, ANullPlaceForAResultIsRefused) {
