@@ -1,5 +1,6 @@
 #include "capi/model.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -19,9 +20,14 @@ namespace {
 using Models = Handles<EngineThread>;
 
 std::vector<DeviceInfo> devices_of(Model& model) {
-  const Model::Turn turn = model.take_turn();
   std::vector<DeviceInfo> devices;
-  for (const DeviceInfo* device : devices_in_use(turn.placed)) devices.push_back(*device);
+  const auto add_stage = [&](const Model::Turn& turn) {
+    for (const DeviceInfo* device : devices_in_use(turn.placed)) {
+      if (std::ranges::count(devices, device->id, &DeviceInfo::id) == 0) devices.push_back(*device);
+    }
+  };
+  add_stage(model.take_turn());
+  if (model.encoder() != nullptr) add_stage(model.encoder()->take_turn());
   return devices;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "capi/call.h"
+#include "engine/transcription_plan.h"
 
 namespace triga::capi {
 
@@ -40,8 +41,11 @@ struct Stream::Inbox {
 
 Stream::Stream(const std::shared_ptr<EngineThread>& engine, std::vector<PlannedRequest> plans)
     : engine_(engine), inbox_(std::make_shared<Inbox>()) {
-  for (const PlannedRequest& plan : plans)
-    inbox_->answers.push_back({.prompt_index = inbox_->unfinished++, .prompt_token_ids = plan.prompt});
+  for (const PlannedRequest& plan : plans) {
+    inbox_->answers.push_back(
+        {.prompt_index = inbox_->unfinished++,
+         .prompt_token_ids = plan.transcription ? plan.transcription->prompt : plan.prompt});
+  }
   tickets_ = engine->submit_together(
       std::move(plans),
       [inbox = inbox_](size_t index, const CompletionDelta& delta) { inbox->receive(index, delta); });

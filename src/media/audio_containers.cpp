@@ -32,6 +32,9 @@ std::optional<size_t> check_wav_chunks(const MediaFile& file, FileBytes bytes) {
       if (number(28, 8) > present) fail_as_cut_off(file);
       return std::nullopt;
     }
+    if (present > UINT32_MAX)
+      fail(ErrorKind::kInvalidFile, "{} is past the 4 GiB that a WAV can hold. Save it as RF64 or FLAC.",
+           file.name);
     // Other chunks may follow one that is truly empty, and the size of the whole then covers them.
     const bool unfinished = size == 0 && number(4, 4) + 8 != bytes.size();
     if (unfinished || is_placeholder_size(size)) return chunk + 4;
@@ -60,9 +63,12 @@ void check_ogg_pages(const MediaFile& file, FileBytes bytes) {
       fail_as_damaged(file, fmt::format("no page starts at byte {}", cursor.position()));
     }
     const size_t segments = little_endian_at(page, kHeader - 1, 1);
-    size_t size = kHeader + segments;
+    const size_t payload = kHeader + segments;
+    size_t size = payload;
     for (size_t i = 0; i < segments; ++i) size += little_endian_at(page, kHeader + i, 1);
     if (size > page.size()) fail_as_cut_off(file);
+    if (cursor.position() == 0 && !has_at(page, payload, "\1vorbis") && !has_at(page, payload, "OpusHead"))
+      fail(ErrorKind::kUnsupported, "{} is an Ogg file that holds neither Vorbis nor Opus", file.name);
     if (stream_of(page) != stream_of(bytes) || (cursor.position() > 0 && has_flag(page, kFirstPage)))
       fail(ErrorKind::kUnsupported, "{} holds several streams. Give one recording by itself.", file.name);
     ended = has_flag(page, kLastPage);

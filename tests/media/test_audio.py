@@ -1,6 +1,7 @@
 """Decoding and resampling recordings, against soundfile and exact sines."""
 
 import io
+import os
 import re
 import struct
 import subprocess
@@ -84,6 +85,13 @@ def test_a_wav_written_to_a_pipe(probe, size):
     assert_array_equal(probe.audio(piped, 16000), probe.audio(whole, 16000))
 
 
+def test_a_wav_that_outgrew_its_size_field(probe):
+    probe.file.write_bytes(audio_bytes([], 48000)[:-4] + b"\xff" * 4)
+    os.truncate(probe.file, 5 * 2**30)  # a hole, which takes no room
+    done = subprocess.run([helper("media_probe"), "audio", probe.file, "16000"], capture_output=True)
+    assert b"is past the 4 GiB that a WAV can hold" in done.stderr
+
+
 def with_flac_length(content, frames):
     """The count is the last 36 bits before the checksum."""
     fields = int.from_bytes(content[18:26], "big") >> 36 << 36 | frames
@@ -162,6 +170,14 @@ def test_samples_must_be_numbers(probe, value):
         (audio_bytes(HISS[:9], 8000, format="W64"), "is a Wave64 recording"),
         (audio_bytes(HISS[:9], 8000, format="VOC"), "is not a WAV"),
         (b"\0\0\0\x18ftypM4A \0\0\0\0M4A isom", "is an M4A recording"),
+        (
+            audio_bytes(HISS[:9], 8000, "opus").replace(b"OpusHead", b"Speex   "),
+            "is an Ogg file that holds neither",
+        ),
+        (
+            audio_bytes(HISS[:9], 8000).replace(b"\x10\0\0\0\1", b"\x10\0\0\0\x55"),
+            "is a WAV file that holds MP3",
+        ),
         (b"\xff\xf1\x50\x80\0\x1f\xfc", "is an AAC recording"),
         (b"\x1a\x45\xdf\xa3\x9f", "is a WebM"),
         (image_bytes(picture(), "PNG"), "is a PNG image, not a WAV"),

@@ -26,7 +26,7 @@ func TestAnImageIsAnsweredAsOnTheCommandLine(t *testing.T) {
 		equal(t, answer.Profile.MediaTime > 0, i == 0) // the second is in the cache
 	}
 	fails(t, failure(model.Chat(background, about(triga.Media{}), nil)), triga.ErrInvalidFile, "media[0] is empty")
-	fails(t, failure(model.Chat(background, about(triga.ImageFile("/absent")), nil)), triga.ErrNotFound, "/absent")
+	fails(t, failure(model.Chat(background, about(triga.ImageFile("no.png")), nil)), triga.ErrNotFound, "no.png")
 }
 
 func TestTheEncoderHasOptionsOfItsOwn(t *testing.T) {

@@ -27,7 +27,7 @@ public final class MediaTest extends Support {
         assertEquals(staged("PICTURE_IDS"), Arrays.toString(model.chat(about(image), greedy(8)).tokenIds));
       }
       assertFails(Status.INVALID_FILE, "media[0] is empty", () -> model.chat(about(Media.image("")), greedy(1)));
-      assertFails(Status.NOT_FOUND, "/absent", () -> model.chat(about(Media.image("/absent")), greedy(1)));
+      assertFails(Status.NOT_FOUND, "no.png", () -> model.chat(about(Media.image("no.png")), greedy(1)));
       assertThrows(NullPointerException.class, () -> model.chat(about(null), greedy(1)));
       assertThrows(NullPointerException.class, () -> model.chat(about(Media.image((String) null)), greedy(1)));
     }
@@ -51,7 +51,7 @@ public final class MediaTest extends Support {
         new TranscriptionOptions().language("de").prompt("Troms").translate(true).timestamps(true);
     try (Model model = load("WHISPER")) {
       for (Media audio : asList(Media.audio(staged("SOUND")), Media.audio(bytes("SOUND")))) {
-        Output answer = model.generate(Prompt.transcription(audio, options), greedy(0));
+        Output answer = model.generate(Prompt.transcription(audio, options), new SamplingParams().temperature(0));
         assertEquals(staged("SOUND_IDS"), Arrays.toString(answer.tokenIds));
         assertEquals("de", answer.language);
         assertEquals(2, answer.profile.audioDuration, 0);
@@ -60,7 +60,7 @@ public final class MediaTest extends Support {
         assertEquals(Double.parseDouble(staged("SEGMENT_END")), first.end, 0);
         assertEquals(staged("SEGMENT_TEXT"), first.text);
       }
-      assertThrows(NullPointerException.class, () -> model.generate(Prompt.transcription(null), greedy(0)));
+      assertThrows(NullPointerException.class, () -> model.generate(Prompt.transcription(null), greedy(1)));
     }
   }
 }
