@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/model.h"
+#include "formats/audio_config.h"
 #include "formats/gguf_parts.h"
 #include "hub/store.h"
 #include "triga/engine_args.h"
@@ -37,9 +38,10 @@ PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const 
     : model_(std::move(model)), tokenizer_(std::move(tokenizer)), processors_(std::move(processors)) {
   const auto replacement = chat_template.empty() ? std::nullopt : std::optional(chat_template);
   try {
-    chat_template_ = is_directory(model_)
-                         ? ChatTemplate::from_folder(model_, replacement)
-                         : ChatTemplate::from_gguf(open_first_gguf_part(model_), replacement);
+    chat_template_ =
+        is_directory(model_)
+            ? ChatTemplate::from_folder(model_, replacement ? replacement : built_in_audio_template(model_))
+            : ChatTemplate::from_gguf(open_first_gguf_part(model_), replacement);
   } catch (const Error&) {
     if (replacement) throw;
     template_failure_ = std::current_exception();

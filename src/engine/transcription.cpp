@@ -167,7 +167,7 @@ std::optional<FinishReason> Transcription::end_pass(bool is_complete) {
     return go_on();
   }
   const bool is_stuck = !is_complete && !is_cut && !pass_->closed_at;
-  if (pass_->rules.hears_nothing() || (is_stuck && pass_->rules.doubts_speech()))
+  if (pass_->rules.hears_nothing() || (pass_->rules.doubts_speech() && (is_stuck || window_.is_steady())))
     return is_cut ? FinishReason::kLength : move_on(all_rows);
   if (is_stuck) return retry_or_give_up();
 

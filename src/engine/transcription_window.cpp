@@ -3,11 +3,31 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/arithmetic.h"
+
 namespace triga {
 namespace {
 
 constexpr float kSilentAmplitude = 2.0F / 32768;
 constexpr double kShortestWordSeconds = 0.1;
+constexpr size_t kStretchesInASecond = 10;
+constexpr double kSteadyEnergyRatio = 2;
+
+// An `emphasis` of 1 measures the changes from sample to sample, in which high tones count for more.
+bool has_even_energy(std::span<const float> samples, size_t stretch, double emphasis) {
+  double least = HUGE_VAL;
+  double most = 0;
+  for (; samples.size() >= stretch; samples = samples.subspan(stretch)) {
+    double energy = 0;
+    for (size_t i = 1; i < stretch; ++i) {
+      const double value = samples[i] - emphasis * samples[i - 1];
+      energy += value * value;
+    }
+    least = std::min(least, energy);
+    most = std::max(most, energy);
+  }
+  return most <= kSteadyEnergyRatio * least;
+}
 
 }  // namespace
 
@@ -30,6 +50,13 @@ double RecordingWindow::duration() const {
 
 bool RecordingWindow::is_silent() const {
   return std::ranges::all_of(samples(), [](float sample) { return std::abs(sample) <= kSilentAmplitude; });
+}
+
+bool RecordingWindow::is_steady() const {
+  const size_t stretch = ceil_div(config_.sample_rate, kStretchesInASecond);
+  // Hum could hide speech from the first measure, and hiss from the second.
+  return samples().size() >= config_.sample_rate && has_even_energy(samples(), stretch, 0) &&
+         has_even_energy(samples(), stretch, 1);
 }
 
 bool RecordingWindow::advance(size_t rows) {

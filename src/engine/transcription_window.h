@@ -23,6 +23,8 @@ class RecordingWindow {
   bool is_whole_recording() const { return first_ == 0 && !goes_on(); }
   // Whether it holds nothing but the noise of rounding to 16 bits.
   bool is_silent() const;
+  // Whether its loudness hardly changes for a second or more, as in hiss or hum. That of speech does.
+  bool is_steady() const;
 
   // Says whether enough is left to hold a word.
   bool advance(size_t rows);

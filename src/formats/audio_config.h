@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,5 +42,9 @@ struct AudioConfig {
     return static_cast<double>(samples) / static_cast<double>(sample_rate);
   }
 };
+
+// Qwen2-Audio's chat template is a part of transformers' code, and wins over the tokenizer's, which may be
+// for text alone. Empty for any other folder, and for one that has a template in a file of its own.
+std::optional<std::string> built_in_audio_template(const std::filesystem::path& folder);
 
 }  // namespace triga

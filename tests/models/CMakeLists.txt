@@ -1,2 +1,5 @@
 add_executable(layer_probe layer_probe.cpp)
 target_link_libraries(layer_probe PRIVATE triga_diagnose)
+
+add_executable(speech_probe speech_probe.cpp)
+target_link_libraries(speech_probe PRIVATE triga_engine)

@@ -13,13 +13,7 @@ LANGUAGES = ["en", "de", "fr", "ja"]
 BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
 END = len(BYTES)  # the id of <|endoftext|>
 ENCODER = {"d_model": 64, "encoder_layers": 2, "encoder_attention_heads": 2, "encoder_ffn_dim": 96}
-CHAT_TEMPLATE = (
-    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
-    "{% if m.content is string %}{{ m.content }}{% else %}{% for part in m.content %}"
-    "{{ '<|audio_bos|><|AUDIO|><|audio_eos|>' if part.type == 'audio' else part.text }}"
-    "{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
-)
+TEXT_TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfor %}"
 
 
 def write_sound(path, seconds, seed=0, rate=RATE):
@@ -156,7 +150,7 @@ def write_whisper(folder, seconds=2, multilingual=True, seed=0, ends=True):
     )
 
 
-def write_qwen2_audio(folder, seconds=2, seed=0, chat_template=CHAT_TEMPLATE):
+def write_qwen2_audio(folder, seconds=2, seed=0):
     """A Qwen2-Audio that takes recordings of up to `seconds`, at 25 tokens a second."""
     special = ["endoftext", "im_start", "im_end", "AUDIO", "audio_bos", "audio_eos"]
     vocabulary, hidden, inner, kv_width = END + len(special), 96, 128, 32
@@ -207,6 +201,6 @@ def write_qwen2_audio(folder, seconds=2, seed=0, chat_template=CHAT_TEMPLATE):
         tokenizer_config={
             "tokenizer_class": "PreTrainedTokenizerFast",
             "eos_token": "<|im_end|>",
-            "chat_template": chat_template,
+            "chat_template": TEXT_TEMPLATE,  # the processor has one of its own
         },
     )

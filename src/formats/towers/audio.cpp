@@ -149,7 +149,35 @@ constexpr auto kQwen2AudioTowerModules = std::to_array<Renaming>({
 // As transformers 5 saves the text model.
 constexpr auto kQwen2AudioTextModules = std::to_array<Renaming>({{"language_model.model.model.", "model."}});
 
+constexpr std::string_view kQwen2AudioTemplate = R"(
+{%- set recordings = namespace(seen=0) %}
+{%- if messages[0].role != 'system' %}
+  {{- '<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n' }}
+{%- endif %}
+{%- for message in messages %}
+  {{- '<|im_start|>' ~ message.role ~ '\n' }}
+  {%- for part in ([{'text': message.content}] if message.content is string else message.content) %}
+    {%- if part.type == 'audio' %}
+      {%- set recordings.seen = recordings.seen + 1 %}
+      {{- 'Audio ' ~ recordings.seen ~ ': <|audio_bos|><|AUDIO|><|audio_eos|>\n' }}
+    {%- else %}
+      {{- part.text }}
+    {%- endif %}
+  {%- endfor %}
+  {{- '<|im_end|>\n' }}
+{%- endfor %}
+{{- '<|im_start|>assistant\n' if add_generation_prompt else '' }})";
+
 }  // namespace
+
+std::optional<std::string> built_in_audio_template(const std::filesystem::path& folder) {
+  const bool may_need_one = is_present(folder / "config.json") &&
+                            !is_present(folder / "chat_template.jinja") &&
+                            !is_present(folder / "chat_template.json");
+  if (!may_need_one || JsonSection::open(folder / "config.json").string("model_type") != "qwen2_audio")
+    return std::nullopt;
+  return std::string(kQwen2AudioTemplate);
+}
 
 std::span<const Wrapper> audio_wrappers() {
   static const std::array wrappers = {
