@@ -59,6 +59,7 @@ void fit_to_speech_model(BenchPlan& plan, EngineArgs& args) {
                 positions);
     *tokens = room;
   }
+  args.options.max_model_len = slots;
   args.options.kv_num_blocks = plan.sequences * ceil_div(slots, args.options.block_size_tokens);
 }
 

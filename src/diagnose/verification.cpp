@@ -15,8 +15,7 @@
 namespace triga {
 namespace {
 
-std::vector<DeviceInfo> devices_to_verify(const ParallelConfig& config, std::string_view stage) {
-  DeviceChoice choice = choose_devices(config, profile_folder(), stage);
+std::vector<DeviceInfo> devices_to_verify(DeviceChoice choice, const ParallelConfig& config) {
   if (choice.accelerators.empty()) return {open_device(choice.host, config.threads)->info()};
   return std::move(choice.accelerators);
 }
@@ -42,7 +41,8 @@ bool can_verify_with(const ParallelConfig& config) {
 }
 
 Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
-  const std::vector<DeviceInfo> text_devices = devices_to_verify(options.parallel_config, kTextStage);
+  const ParallelConfig& config = options.parallel_config;
+  const DeviceChoice text_choice = choose_devices(config, profile_folder());
   ModelSource source{absolute(hub::resolve_model(options.model, how.pull)), options.weight_file,
                      weight_dtype(options), 0, options.mmproj};
   Checkpoint checkpoint = open_checkpoint(
@@ -62,11 +62,10 @@ Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
                                source,
                                {kv_dtype(options), options.block_size_tokens},
                                step_tokens,
-                               parse_power_mode(options.parallel_config.power_mode),
-                               options.parallel_config.batch_invariant};
+                               parse_power_mode(config.power_mode),
+                               config.batch_invariant};
     const CheckOptions check{how.is_short ? ModelCheck::Depth::kShort : ModelCheck::Depth::kFull,
-                             options.parallel_config.threads, how.case_folder,
-                             listener_for(device, graph.body(), how)};
+                             config.threads, how.case_folder, listener_for(device, graph.body(), how)};
     const Stopwatch watch;
     verify::Report report = run_check(request, check, ProfileFolder(profile_folder()));
     verification.devices.push_back({stage, graph.body().size(), device, std::move(report), watch.seconds()});
@@ -75,10 +74,11 @@ Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
   const std::optional<MediaUse>& media = checkpoint.config.media;
   if (encoder) {
     const std::string_view stage = stage_name(media->kind);
-    for (const DeviceInfo& device : devices_to_verify(options.parallel_config, stage))
+    for (const DeviceInfo& device :
+         devices_to_verify(choose_devices(config, profile_folder(), stage, text_choice), config))
       verify_stage(stage, encoder->graph, device, encoder->processor.sample.rows);
   }
-  for (const DeviceInfo& device : text_devices)
+  for (const DeviceInfo& device : devices_to_verify(text_choice, config))
     verify_stage(kTextStage, text, device,
                  most_step_tokens(options, device.best_step_tokens) + (media ? media->two_way_tokens : 0));
   return verification;

@@ -106,8 +106,8 @@ Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoi
   // The encoder comes first: it gains most from a device's memory, and the text model can do with a part.
   if (tower) {
     PlaceRequest own = request;
-    own.choice =
-        choose_devices(options.parallel_config, request.profile_folder, stage_name(config_.media->kind));
+    own.choice = choose_devices(options.parallel_config, request.profile_folder,
+                                stage_name(config_.media->kind), devices);
     encoder_ = std::make_unique<EncoderStage>(std::move(*tower), *checkpoint.tower, std::move(own));
     request.encoder = &encoder_->placed();
   }

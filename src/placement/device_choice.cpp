@@ -136,6 +136,13 @@ DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem:
   return choice;
 }
 
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,
+                            std::string_view stage, const DeviceChoice& text) {
+  return config.stage_devices.empty() && config.offload_layers != 0
+             ? text
+             : choose_devices(config, profile_folder, stage);
+}
+
 std::unique_ptr<Device> open_device(std::string_view id, size_t threads,
                                     std::optional<PowerMode> power_mode) {
   if (id == "CPU") return make_cpu_device(cpu::choose_kernels(), threads);

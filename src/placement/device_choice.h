@@ -35,6 +35,10 @@ DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found);
 DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,
                             std::string_view stage = kTextStage);
 
+// The same for an encoder's stage, given the text's, which it need not look for again.
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,
+                            std::string_view stage, const DeviceChoice& text);
+
 // By its exact id, in this process. `threads` is for the CPU, and 0 is its default.
 std::unique_ptr<Device> open_device(std::string_view id, size_t threads = 0,
                                     std::optional<PowerMode> power_mode = {});

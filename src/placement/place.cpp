@@ -49,15 +49,12 @@ std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const Pl
   return quarantined;
 }
 
-// What the encoder's steps will take on that device, beyond what it holds now.
-size_t bytes_kept_for(const PlacedGraph& encoder, std::string_view id) {
-  const Placement& placement = encoder.placement();
-  for (size_t index = kHost + 1; index < placement.devices.size(); ++index) {
-    const Device& device = *placement.devices[index].device;
-    if (device.info().id == id && encoder.route(kPrefill).node_counts()[index] != 0)
-      return scratch_yet_to_take(device, encoder.graph(), placement);
+// Its place among the encoder's devices; or kHost, if the encoder has not opened it.
+size_t index_in(const PlacedGraph* encoder, std::string_view id) {
+  for (size_t index = kHost + 1; encoder != nullptr && index < encoder->placement().devices.size(); ++index) {
+    if (encoder->placement().devices[index].device->info().id == id) return index;
   }
-  return 0;
+  return kHost;
 }
 
 // One filter serves both stages, so the last to be placed says this.
@@ -78,10 +75,16 @@ void warn_of_idle_filter(const PlacedGraph& text, const PlacedGraph* encoder) {
 void open_accelerator(std::string_view id, PlacedDevice& placed, const Graph& graph,
                       const PlaceRequest& request) {
   placed.device = open_device(id, 0, parse_power_mode(request.config.power_mode));
-  if (request.encoder != nullptr) placed.reserved_bytes = bytes_kept_for(*request.encoder, id);
+  std::set<DType> advised;
+  if (const size_t shared = index_in(request.encoder, id); shared != kHost) {
+    const PlacedGraph& encoder = *request.encoder;
+    advised = needs_of(encoder.graph()).formats;
+    if (encoder.route(kPrefill).node_counts()[shared] != 0)
+      placed.reserved_bytes = scratch_yet_to_take(*placed.device, encoder.graph(), encoder.placement());
+  }
   const CostNeeds needs = needs_of(graph);
   for (const DType format : needs.formats) {
-    if (const auto advice = placed.device->advice(format))
+    if (const auto advice = placed.device->advice(format); advice && !advised.contains(format))
       log_warning("{} weights suit {} badly: {}", name(format), id, *advice);
   }
   if (request.choice.by_cost)
@@ -172,6 +175,7 @@ std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request) {
                 error.what());
   }
   if (!placed) placed = std::make_unique<PlacedGraph>(std::move(graph), host_alone(request));
+  if (request.source.is_encoder && placed->placement().devices.size() == 1) return placed;
   if (!request.source.is_encoder) warn_of_idle_filter(*placed, request.encoder);
   if (const auto mode = parse_power_mode(request.config.power_mode))
     report_power_mode(placed->placement(), *mode);

@@ -1,6 +1,7 @@
 """A case for the vendor is small, opens without Triga, and is enough to recompute its expected values."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import gguf
 import numpy as np
 import pytest
 from formats.packed_files import quantise_folder
+from models.speech_models import write_whisper
 from safetensors.numpy import load_file
 from support.simulated_npu import board
 from verify.verifying import the_fault, verify
@@ -91,7 +93,24 @@ def delta_rule(node, tensors, batch, qkv, a, b):
     return np.array(results)
 
 
+def layer_norm(node, tensors, batch, x):
+    centred = (x - x.mean(1, keepdims=True)) / np.sqrt(
+        x.var(1, keepdims=True) + node["parameters"]["epsilon"]
+    )
+    return centred * tensors[f"{node['name']}.scale"] + tensors[f"{node['name']}.bias"]
+
+
+def dense_attention(node, tensors, batch, q, k, v):
+    sizes = node["parameters"]
+    q, k, v = (rows.reshape(len(rows), sizes["heads"], -1) for rows in (q, k, v))
+    shares = np.exp(np.einsum("qhd,khd->hqk", q, k) * sizes["scale"])
+    return np.einsum("hqk,khd->qhd", shares / shares.sum(2, keepdims=True), v).reshape(len(q), -1)
+
+
 OPS = {
+    "layer_norm": layer_norm,
+    "dense_attention": dense_attention,
+    "gelu": lambda node, tensors, batch, x: x * (1 + np.vectorize(math.erf)(x / np.sqrt(2))) / 2,
     "mix_experts": mix_experts,
     "linear": linear,
     "rms_norm": rms_norm,
@@ -204,3 +223,20 @@ def test_a_crash_has_a_case_with_no_actual_values(small_model, tmp_path):
     np.testing.assert_allclose(
         recomputed(case, tensors), tensors["layers.0.mlp.act.expected"], rtol=1e-5, atol=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("fault", "op"),
+    [("activation", "gelu"), ("broadcast_mul", "layer_norm"), ("long_attention", "dense_attention")],
+)
+def test_numpy_gets_the_expected_values_of_an_encoders_ops(fault, op, tmp_path):
+    model, folder = write_whisper(tmp_path / "model"), tmp_path / "cases"
+    case, tensors = open_case(model, folder, "--stage-device", "text=cpu", fault=fault)
+    last = case["nodes"][-1]["name"]
+    assert (case["op"], last.split(".")[0]) == (op, "audio")
+    judged = np.isfinite(tensors[f"{last}.deviation"])
+    expected, actual, deviation = (
+        tensors[f"{last}.{part}"][judged] for part in ("expected", "actual", "deviation")
+    )
+    np.testing.assert_allclose(recomputed(case, tensors)[judged], expected, rtol=1e-5, atol=1e-6)
+    assert np.max(np.abs(actual - expected) / deviation) > 4

@@ -11,16 +11,12 @@
 namespace triga::verify {
 namespace {
 
-// For a part that does not read it, its whole blocks hold NaN.
-void store_memory(KvStore& store, const op::PagedAttention& part, const BatchSequence& sequence,
-                  size_t source) {
-  KeysAndValues memory = sample_memory(part, source);
-  const size_t unread =
-      part.reads_memory ? 0 : part.memory_slots - part.memory_slots % store.format().block_tokens;
-  for (Matrix* rows : {&memory.keys, &memory.values})
-    std::fill_n(rows->values.begin(), unread * rows->width, NAN);
-  store.write(part, {sequence.blocks_for(part), 0, part.memory_slots}, memory.keys.values.data(),
-              memory.values.values.data());
+// What lies in the memory of a part that does not read it: NaN in whole blocks, and large values beside its
+// own.
+KeysAndValues unread_memory(const op::PagedAttention& part, size_t block_tokens) {
+  Matrix rows(part.memory_slots, part.kv_heads * part.head_dim, 100);
+  std::fill_n(rows.values.begin(), part.memory_slots / block_tokens * block_tokens * rows.width, NAN);
+  return {rows, rows};
 }
 
 }  // namespace
@@ -38,7 +34,12 @@ std::unique_ptr<KvStore> SegmentRunner::store_past(const Node& attention, const 
   }
   for (size_t index = 0; index < batch.sequences.size(); ++index) {
     const BatchSequence& sequence = batch.sequences[index];
-    if (part.memory_slots != 0) store_memory(*store, part, sequence, step.source_of(index));
+    if (part.memory_slots != 0) {
+      const auto [keys, values] =
+          part.reads_memory ? sample_memory(part, step.source_of(index)) : unread_memory(part, block_tokens);
+      store->write(part, {sequence.blocks_for(part), 0, part.memory_slots}, keys.values.data(),
+                   values.values.data());
+    }
     const size_t first =
         std::max(blocks_before_window(sequence, part.window, block_tokens) * block_tokens, part.memory_slots);
     if (sequence.cached == first) continue;
