@@ -70,6 +70,7 @@ def test_early_files_of_gemma(folders, messages, tmp_path):
         ),
     ],
 )
+@pytest.mark.full
 def test_sizes_that_the_converter_leaves_out(folders, family, left_out, assumed, messages, tmp_path):
     model = text_gguf(folders[family], tmp_path / "tiny.gguf")
     write_mmproj(folders[family], tmp_path / "mmproj-tiny.gguf", {f"vision.{key}": None for key in left_out})
@@ -187,6 +188,7 @@ def test_an_encoder_that_does_not_fit_stops_only_images(folders, family, keys, c
 
 
 @pytest.mark.parametrize("family", ["gemma3", "qwen3_vl"])
+@pytest.mark.full
 def test_a_damaged_file_cannot_crash_it(folders, family, messages, tmp_path):
     rng, model = np.random.default_rng(0), text_gguf(folders[family], tmp_path / "a.gguf")
     mmproj = write_mmproj(folders[family], tmp_path / "mmproj-a.gguf")

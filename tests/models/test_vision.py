@@ -119,12 +119,14 @@ def test_prompt_ids_for_random_sizes(family, settings, tmp_path):
         ("idefics3", {"do_image_splitting": None, "do_normalize": None}),
     ],
 )
+@pytest.mark.full
 def test_settings_of_the_processor(family, settings, tmp_path):
     folder = write_vision_model(tmp_path / "model", family, **settings)
     assert_matches(folder, chat([*pictures(tmp_path, [(120, 70), (9, 14)]), "So?"]), tmp_path)
 
 
 @pytest.mark.parametrize("family", ONE_OF_EACH)
+@pytest.mark.full
 def test_the_processors_own_mean_and_deviation(family, tmp_path):
     folder = write_vision_model(tmp_path / "model", family)
     file = folder / "preprocessor_config.json"
@@ -142,6 +144,7 @@ def test_pan_and_scan(tmp_path):
 
 
 @pytest.mark.parametrize("family", ONE_OF_EACH)
+@pytest.mark.full
 def test_a_folder_as_transformers_saves_it(folders, family, tmp_path):
     """Its processor_config.json then holds the image processor, and wins over the older file."""
     folder = tmp_path / "model"
@@ -275,4 +278,5 @@ def test_smolvlm_on_its_real_weights(tmp_path):
     expected = torch.from_numpy(expected_logits(folder, messages)).log_softmax(-1)
     actual = torch.from_numpy(our_logits(folder, messages, tmp_path)).log_softmax(-1)
     assert (expected.exp() * (expected - actual)).sum(-1).max() < 1e-4
-    assert "red" in AutoProcessor.from_pretrained(folder).decode(actual[-1].argmax()).lower()
+    asked = ["--image", picture, "-p", "What color is the circle?", "--temperature", 0, "--max-tokens", 12]
+    assert "red" in triga("infer", folder, *asked)["text"].lower()
