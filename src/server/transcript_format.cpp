@@ -1,7 +1,5 @@
 #include "server/transcript_format.h"
 
-#include <algorithm>
-#include <string_view>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -19,11 +17,9 @@ std::optional<std::string> TranscriptFormat::add(const Choice& piece) {
   all_.profile = piece.profile;
   all_.ran_on = piece.ran_on;
 
-  std::string_view text = piece.text;
-  if (all_.text.empty()) text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  if (text.empty()) return std::nullopt;
-  all_.text += text;
-  return dump_json({{"type", "transcript.text.delta"}, {"delta", text}});
+  if (piece.text.empty()) return std::nullopt;
+  all_.text += piece.text;
+  return dump_json({{"type", "transcript.text.delta"}, {"delta", piece.text}});
 }
 
 HttpResponse TranscriptFormat::whole() const {

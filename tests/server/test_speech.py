@@ -62,7 +62,7 @@ def test_the_text_is_what_infer_gives(transcribe, whisper, short, long):
     for file, seconds in ((short, 1.5), (long, 7)):
         expected = inferred(whisper, file)
         reply = transcribe(file)
-        assert reply.text == expected["text"].lstrip() != ""
+        assert reply.text == expected["text"] != ""
         assert (reply.usage.type, reply.usage.seconds) == ("duration", seconds)
         assert [language.code for language in reply.languages] == [expected["language"]]
         assert (reply.finish_reason, reply.ran_on) == ("stop", {"CPU": 1})
@@ -78,7 +78,7 @@ def test_language_prompt_and_task_reach_the_model(client, transcribe, whisper, l
         ("--temperature", 1, "--seed", 5): transcribe(long, temperature=1, extra_body={"seed": 5}).text,
     }
     for options, text in texts.items():
-        assert text == inferred(whisper, long, *options)["text"].lstrip(), options
+        assert text == inferred(whisper, long, *options)["text"], options
     assert len(set(texts.values())) == len(texts)
 
 
