@@ -37,6 +37,20 @@ def lavapipe():
     return {"TRIGA_GGML_BACKENDS": "vulkan", "VK_ICD_FILENAMES": manifests, "GGML_VK_VISIBLE_DEVICES": "0"}
 
 
+@pytest.fixture(scope="module")
+def unoptimised(lavapipe):
+    """For tiny models. Optimising flash attention for a head size such as 72 takes lavapipe minutes."""
+    return lavapipe | {"GALLIVM_PERF": "nopt"}
+
+
+def run_conformance(cases, env):
+    suite = [helper("devices_test"), "--gtest_filter=" + ":".join(f"Conformance/{case}" for case in cases)]
+    environment = {**os.environ, **env, "TRIGA_TEST_DEVICE": "Vulkan0"}
+    done = subprocess.run(suite, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def test_it_is_listed_as_software_and_auto_never_picks_it(lavapipe, smollm):
     listed = triga("devices", env=lavapipe)
     (device,) = [device for device in listed["devices"] if device["kind"] == "gpu"]
@@ -55,15 +69,6 @@ def test_conformance(lavapipe):
         "RowOps.SigmoidGate*",
         "RowOps.Multiply*",
         "RowOps.Slice*",
-        "RowOps.LayerNorm*",
-        "RowOps.Gelu*",
-        "RowOps.Embed*",
-        "RowOps.Concat*",
-        "RowOps.MergeRows*",
-        "DenseAttention.AnyHeadSize/plugged",
-        "DenseAttention.EachSequence*/plugged",
-        "MediaAttention.ShortTwoWay*_f16",
-        "MediaAttention.Decode*_f16",
         "ShortConv.*",
         "DeltaRule.*",
         "State.*",
@@ -72,18 +77,27 @@ def test_conformance(lavapipe):
         "ExpertFormats.*_q8_0",
         "Paging.*_f16",
         "Matrix.Embed*",
-        "Matrix.*EncodersColumns*f16",
         "Matrix.Results*_q8_0",
     ]
-    suite = [helper("devices_test"), "--gtest_filter=" + ":".join(f"Conformance/{case}" for case in cases)]
-    environment = {**os.environ, **lavapipe, "TRIGA_TEST_DEVICE": "Vulkan0"}
-    done = subprocess.run(suite, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert (
-        done.stdout.count("OK ] Conformance/Paging.")
-        == done.stdout.count("RUN      ] Conformance/Paging.")
-        > 0
-    )
+    said = run_conformance(cases, lavapipe)
+    assert said.count("OK ] Conformance/Paging.") == said.count("RUN      ] Conformance/Paging.") > 0
+
+
+def test_conformance_of_the_ops_of_media(unoptimised):
+    cases = [
+        "RowOps.LayerNorm*",
+        "RowOps.Gelu*",
+        "RowOps.EmbedByPosition*",
+        "RowOps.Concat*",
+        "RowOps.MergeRows*",
+        "Matrix.*EncodersColumns*f16",
+        "DenseAttention.HundredsOfRows/plugged",
+        "DenseAttention.EachSequence*/plugged",
+        "MediaAttention.ShortTwoWay*_f16",
+        "MediaAttention.Decode*_f16",
+    ]
+    said = run_conformance(cases, unoptimised)
+    assert said.count(" OK ]") == said.count("[ RUN ") >= len(cases)
 
 
 def test_smollm_answers(lavapipe, smollm):
@@ -136,20 +150,20 @@ def test_several_sequences_at_once(lavapipe, smollm):
 
 # Between them: RoPE on several axes, both GELUs, both ways to merge rows, and a two-way span.
 @pytest.mark.parametrize("family", ["qwen3_vl", "gemma3"])
-def test_an_image_is_encoded_and_read_on_the_device(family, lavapipe, tmp_path):
+def test_an_image_is_encoded_and_read_on_the_device(family, unoptimised, tmp_path):
     model = write_vision_model(tmp_path / "model", family)
     messages, out = vision_oracle.chat([write_picture(tmp_path / "a.png"), "Hi"]), tmp_path / "ours.npy"
     command = ("score", model, "--messages", "-", "--logits", out, *ON_LAVAPIPE)
-    result = triga(*command, stdin=vision_oracle.request(messages), env=lavapipe, timeout=900)
+    result = triga(*command, stdin=vision_oracle.request(messages), env=unoptimised, timeout=900)
     assert worst_error(np.load(out), vision_oracle.expected_logits(model, messages)) < F16_ERROR
     assert result["ran_on"]["Vulkan0"] > 0.95
     for stage in ("encoder_placement", "placement"):
         assert {group["op"] for group in result[stage]["prefill"]["fallback"]} <= {"rope_angles"}
 
 
-def test_a_recording_is_transcribed_on_the_device(lavapipe, tmp_path):
+def test_a_recording_is_transcribed_on_the_device(unoptimised, tmp_path):
     model, sound = write_whisper(tmp_path / "model"), write_sound(tmp_path / "a.wav", 1.5)
     command = ("infer", model, "--audio", sound, "--timestamps", "--temperature", 0, "--max-tokens", 12)
-    result = triga(*command, *ON_LAVAPIPE, env=lavapipe, timeout=900)
+    result = triga(*command, *ON_LAVAPIPE, env=unoptimised, timeout=900)
     assert result["ran_on"] == {"Vulkan0": 1}
     assert result["token_ids"] == triga(*command, "-d", "reference")["token_ids"]
