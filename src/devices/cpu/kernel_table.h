@@ -49,6 +49,9 @@ struct MatrixKernels {
                   std::byte* chunk);
   // sums: [tokens, kTilePanels * lanes]
   void (*multiply)(const Tile& tile, const std::byte* chunk, size_t tokens, float* sums);
+  // The same sums, from rows of floats that are `stride` apart. The columns are even. Null if activations
+  // must be rounded first.
+  void (*multiply_floats)(const Tile& tile, const float* x, size_t stride, size_t tokens, float* sums);
 };
 
 // One KV head of one sequence. Its part of a block is keys [head_dim][block_tokens], so that a vector holds

@@ -1,4 +1,4 @@
-// Two phases: the input is prepared once, then each task multiplies one tile by every token.
+// Two phases: the input is prepared once, if need be, then each task multiplies one tile by every token.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -62,7 +62,7 @@ class LinearStep final : public Step {
   struct Product {
     const PackedMatrix* matrix;
     std::span<const float> bias;
-    size_t input_offset;  // of its form
+    std::optional<size_t> input_offset;  // of its form, unless it reads the input in place
     std::optional<float> factor;
     UnaryKernel activate = nullptr;
   };
@@ -78,7 +78,8 @@ class LinearStep final : public Step {
     size_t first_tile = 0;
   };
 
-  size_t find_form(const PackedMatrix& matrix) {
+  std::optional<size_t> find_form(const PackedMatrix& matrix) {
+    if (matrix.reads_input_in_place()) return std::nullopt;
     for (const Form& form : forms_) {
       if (matrix.prepares_as(*form.matrix)) return form.offset;
     }
@@ -122,21 +123,34 @@ class LinearStep final : public Step {
     const size_t width = std::min(tile_rows, out.width - column);
     const size_t tokens = std::min(kChunkTokens, out.rows - token);
 
-    const auto multiply = [&](const Product& by, TileSums& sums) {
-      const std::byte* chunk =
-          context.scratch + out.rows * by.input_offset + token * by.matrix->token_bytes();
-      by.matrix->kernels.multiply(by.matrix->tile(tile), chunk, tokens, sums.data());
+    // The last thing that is done to a product also moves it, if it has somewhere `to` go.
+    const auto multiply = [&](const Product& by, TileSums& sums, std::optional<Target> to = {}) {
+      const PackedMatrix& matrix = *by.matrix;
+      if (by.input_offset) {
+        const std::byte* chunk = context.scratch + out.rows * *by.input_offset + token * matrix.token_bytes();
+        matrix.kernels.multiply(matrix.tile(tile), chunk, tokens, sums.data());
+      } else {
+        const HostMatrix x = context.values[input_];
+        matrix.kernels.multiply_floats(matrix.tile(tile), x.row(token), x.width, tokens, sums.data());
+      }
       const Source product{sums.data(), tile_rows};
+      const Target same{sums.data(), tile_rows};
+      const Target last = to.value_or(same);
+      const bool activates = by.activate != nullptr;
       if (!by.bias.empty())
-        rows_.add(product, {&by.bias[column], 0}, {sums.data(), tile_rows}, tokens, width);
-      if (by.factor) rows_.scale(product, *by.factor, {sums.data(), tile_rows}, tokens, width);
-      if (by.activate != nullptr) by.activate(product, {sums.data(), tile_rows}, tokens, width);
+        rows_.add(product, {&by.bias[column], 0}, by.factor || activates ? same : last, tokens, width);
+      if (by.factor) rows_.scale(product, *by.factor, activates ? same : last, tokens, width);
+      if (activates) by.activate(product, last, tokens, width);
+      if (to && by.bias.empty() && !by.factor && !activates) rows_.copy(product, last, tokens, width);
       return product;
     };
     TileSums sums;
-    const Source product = multiply(result.product, sums);
     const Target target{out.row(token) + column, out.width};
-    if (result.combine == nullptr) return rows_.copy(product, target, tokens, width);
+    if (result.combine == nullptr) {
+      multiply(result.product, sums, target);
+      return;
+    }
+    const Source product = multiply(result.product, sums);
     TileSums partner_sums;
     const Source other = result.partner
                              ? multiply(*result.partner, partner_sums)

@@ -42,6 +42,11 @@ struct PackedMatrix {
   void prepare(std::span<const float* const> tokens, size_t span, std::byte* chunk) const;
   // Whether it can multiply an input that `other` prepared.
   bool prepares_as(const PackedMatrix& other) const;
+  // Whether it needs no preparing. Rows that are whole pages apart would compete for the same cache sets.
+  bool reads_input_in_place() const {
+    constexpr size_t kPageFloats = 1024;
+    return kernels.multiply_floats != nullptr && columns % 2 == 0 && columns % kPageFloats != 0;
+  }
 
   void read_row(size_t row, float* values) const {
     if (grouped) return grouped->unpack_row(panel(row / lanes), row % lanes, values);

@@ -53,7 +53,7 @@ struct FloatMatrix {
   static constexpr size_t kPrefetchBytes = 512;
 
   static constexpr MatrixKernels kernels() {
-    return {panel_bytes, pack_panel, unpack_row, token_bytes, prepare, multiply};
+    return {panel_bytes, pack_panel, unpack_row, token_bytes, prepare, multiply, multiply_floats};
   }
 
   static size_t pairs(size_t columns) { return (columns + 1) / 2; }
@@ -99,21 +99,24 @@ struct FloatMatrix {
   }
 
   static void multiply(const Tile& tile, const std::byte* chunk, size_t tokens, float* sums) {
+    multiply_floats(tile, reinterpret_cast<const float*>(chunk), token_floats(tile.columns), tokens, sums);
+  }
+
+  [[gnu::noinline]] static void multiply_floats(const Tile& tile, const float* x, size_t stride,
+                                                size_t tokens, float* sums) {
     S::each_run(tokens, [&]<size_t kTokens>(size_t first) {
       constexpr size_t kPanels = S::tile_vectors(kTokens);
       for (size_t panel = 0; panel < kTilePanels; panel += kPanels) {
-        multiply_run<kTokens, kPanels>(
-            tile, panel, reinterpret_cast<const float*>(chunk) + first * token_floats(tile.columns),
-            sums + (first * kTilePanels + panel) * S::kLanes);
+        multiply_run<kTokens, kPanels>(tile, panel, x + first * stride, stride,
+                                       sums + (first * kTilePanels + panel) * S::kLanes);
       }
     });
   }
 
   template <size_t kTokens, size_t kPanels>
   [[gnu::noinline]] static void multiply_run(const Tile& tile, size_t first_panel, const float* x,
-                                             float* out) {
+                                             size_t stride, float* out) {
     const std::byte* weights = tile.first_panel + first_panel * tile.panel_stride;
-    const size_t stride = token_floats(tile.columns);
     F sums[kTokens][kPanels] = {};
     const float* upcoming = x + kTokens * stride;
     for (size_t left = pairs(tile.columns); left != 0; --left, weights += sizeof(Pair), x += 2) {
