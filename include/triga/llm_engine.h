@@ -30,8 +30,8 @@ class TRIGA_API LLMEngine {
   void abort_request(RequestId id);
 
   // Runs the model once, and gives a delta for each request that got a token or ended.
-  // A step that only decodes allocates nothing on the CPU device, unless it follows a grammar or calls a
-  // tool.
+  // A step that only decodes allocates nothing on the CPU device, unless it follows a grammar, calls a
+  // tool or ends a transcript's segment.
   std::span<const CompletionDelta> step();
 
   bool has_unfinished_requests() const;

@@ -77,6 +77,22 @@ def test_several_recordings_in_several_turns(args, folder, oracle, tmp_path):
     expect_the_same(folder, oracle, turns, tmp_path, *args)
 
 
+def test_tokens_that_only_the_tokenizers_config_lists(tmp_path):
+    moved = write_qwen2_audio(tmp_path / "moved")
+    tokenizer, config = (
+        json.loads((moved / f"{name}.json").read_text()) for name in ("tokenizer", "tokenizer_config")
+    )
+    config["added_tokens_decoder"] = {
+        str(token.pop("id")): token for token in map(dict, tokenizer["added_tokens"][::-1])
+    }
+    del tokenizer["added_tokens"][3:]
+    (moved / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (moved / "tokenizer_config.json").write_text(json.dumps(config))
+    text = "<|audio_bos|><|AUDIO|><|audio_eos|><|im_end|>"
+    expected = AutoProcessor.from_pretrained(moved).tokenizer.encode(text)
+    assert triga("tokenize", moved, "-p", text)["ids"] == expected and len(expected) == 4
+
+
 def test_text_alone(folder, oracle, tmp_path):
     expect_the_same(folder, oracle, [("user", "Hello")], tmp_path)
 

@@ -1,4 +1,6 @@
-// A Hugging Face folder: tokenizer.json, and the files beside it that name the EOS token.
+// A Hugging Face folder: tokenizer.json, and the files beside it that name the EOS token or add tokens.
+#include <algorithm>
+#include <cstdlib>
 #include <system_error>
 
 #include <nlohmann/json.hpp>
@@ -58,14 +60,35 @@ void add_end_of_sequence(const Json& token, const std::string& source, Parts& pa
               quote(text));
 }
 
-void read_end_of_sequence(const std::filesystem::path& path, Parts& parts) {
+Json read_config(const std::filesystem::path& path) {
   const std::string source = path.string();
   const std::string text = read_file(path, kMaxJsonBytes);
   refuse_placeholder(source, std::as_bytes(std::span(text)));
-  const Json config = parse_json(text, source);
+  Json config = parse_json(text, source);
   if (!config.is_object()) {
     fail(ErrorKind::kInvalidFile, "{} should hold a JSON object, but holds {}", source, quote(text));
   }
+  return config;
+}
+
+// A model with an encoder may list its media's tokens only here, where its processor finds them.
+std::string tokens_of_processor(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "tokenizer_config.json";
+  if (!is_present(folder / "preprocessor_config.json") || !is_present(path)) return "[]";
+  const Json config = read_config(path);
+  const Json* listed = find_member(config, "added_tokens_decoder");
+  if (listed == nullptr || !listed->is_object()) return "[]";
+  Json::array_t tokens;
+  for (const auto& [id, token] : listed->items()) {
+    if (token.is_object()) tokens.emplace_back(token)["id"] = std::strtoll(id.c_str(), nullptr, 10);
+  }
+  std::ranges::stable_sort(tokens, {}, [](const Json& token) { return token["id"].get<int64_t>(); });
+  return dump_json(tokens);
+}
+
+void read_end_of_sequence(const std::filesystem::path& path, Parts& parts) {
+  const std::string source = path.string();
+  const Json config = read_config(path);
   const Json* named = find_member(config, "eos_token");
   if (named == nullptr) return;
   if (!named->is_array()) return add_end_of_sequence(*named, source, parts);
@@ -77,7 +100,7 @@ void read_end_of_sequence(const std::filesystem::path& path, Parts& parts) {
 Parts read_folder(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / "tokenizer.json";
   if (!is_present(path)) fail_without_json(folder);
-  Parts parts = read_json_file(path);
+  Parts parts = read_json_file(path, tokens_of_processor(folder));
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
     if (is_present(folder / name)) read_end_of_sequence(folder / name, parts);
   }

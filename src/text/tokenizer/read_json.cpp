@@ -109,11 +109,12 @@ BpeModel read_model(const JsonNode& node) {
 
 // As in `tokenizers`, an added token has its id in the model's vocabulary, or else the next after those in
 // use, whatever id the file states. That is the id which the model was trained with.
-void read_added_tokens(const JsonNode& list, size_t model_tokens, std::string_view source, Parts& parts) {
-  if (list.array().size() > kMaxTokens) {
-    fail(ErrorKind::kLimitExceeded, "it has {} added tokens, more than the limit of {}", list.array().size(),
-         kMaxTokens);
-  }
+void read_added_tokens(std::span<const JsonNode> lists, size_t model_tokens, std::string_view source,
+                       Parts& parts) {
+  size_t count = 0;
+  for (const JsonNode& list : lists) count += list.array().size();
+  if (count > kMaxTokens)
+    fail(ErrorKind::kLimitExceeded, "it has {} added tokens, more than the limit of {}", count, kMaxTokens);
   Vocabulary& vocabulary = parts.model.vocabulary;
   std::unordered_set<std::string_view> seen;
   std::vector<AddedToken> raw;
@@ -122,7 +123,7 @@ void read_added_tokens(const JsonNode& list, size_t model_tokens, std::string_vi
   auto next_id = static_cast<TokenId>(model_tokens);
   size_t renumbered = 0;
 
-  list.for_each_item([&](const JsonNode& node) {
+  const auto add = [&](const JsonNode& node) {
     const std::string_view content = node.at("content").string();
     if (content.empty() || !seen.insert(content).second) return;
     AddedToken token{.text = std::string(content),
@@ -145,7 +146,8 @@ void read_added_tokens(const JsonNode& list, size_t model_tokens, std::string_vi
     next_id = std::max(next_id, token.id + 1);
     renumbered += node.at("id").integer() != token.id;
     (is_normalized ? normalized : raw).push_back(std::move(token));
-  });
+  };
+  for (const JsonNode& list : lists) list.for_each_item(add);
 
   if (renumbered > 0) {
     log_warning("{}: {} added tokens state ids that do not follow the vocabulary's, and are renumbered",
@@ -155,35 +157,40 @@ void read_added_tokens(const JsonNode& list, size_t model_tokens, std::string_vi
   parts.normalized_tokens = AddedTokens(std::move(normalized));
 }
 
-Parts read_parts(const JsonNode& root, std::string_view source) {
+Parts read_parts(const JsonNode& root, const JsonNode& more_tokens, std::string_view source) {
   Parts parts;
   const JsonNode model = root.at("model");
   parts.model = read_model(model);
   if (const auto section = root.find("normalizer")) parts.normalizer = read_normalizer(*section);
   if (const auto section = root.find("pre_tokenizer")) parts.pre_tokenizer = read_pre_tokenizer(*section);
-  if (const auto list = root.find("added_tokens")) {
-    read_added_tokens(*list, model.at("vocab").object().size(), source, parts);
-  }
+  std::vector<JsonNode> added;
+  if (const auto list = root.find("added_tokens")) added.push_back(*list);
+  added.push_back(more_tokens);
+  read_added_tokens(added, model.at("vocab").object().size(), source, parts);
   if (const auto section = root.find("post_processor")) read_post_processor(*section, parts);
   parts.decoder = read_decoder(root.at("decoder"));
   return parts;
 }
 
-Parts read_padded(std::string text, std::string_view source) {
+Parts read_padded(std::string text, std::string_view source, std::string_view more_tokens) {
   simdjson::dom::document document;
   parse(std::exchange(text, {}), source, document);  // frees the text before the tables take their memory
-  return naming_errors(source, [&] { return read_parts(JsonNode(document.root(), ""), source); });
+  simdjson::dom::document more;
+  parse(padded_copy(more_tokens, source), source, more);
+  return naming_errors(source, [&] {
+    return read_parts(JsonNode(document.root(), ""), JsonNode(more.root(), "added_tokens_decoder"), source);
+  });
 }
 
 }  // namespace
 
-Parts read_json_file(const std::filesystem::path& path) {
+Parts read_json_file(const std::filesystem::path& path, std::string_view more_tokens) {
   std::string text = padded_copy(as_text(map_file(path)->bytes()), path.string());
-  return read_padded(std::move(text), path.string());
+  return read_padded(std::move(text), path.string(), more_tokens);
 }
 
 Parts read_json(std::string_view text, std::string_view source) {
-  return read_padded(padded_copy(text, source), source);
+  return read_padded(padded_copy(text, source), source, "[]");
 }
 
 }  // namespace triga::tokenization
