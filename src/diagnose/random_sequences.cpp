@@ -51,9 +51,13 @@ void RandomSequences::write_memory(EncoderStage& encoder) {
   encoder.encode(encoder.sample_piece(), rows);
   const SequenceMedia media{.piece = {0, memory_slots_}, .rows = rows.data()};
   for (size_t sequence = 0; sequence < sequences_; ++sequence) {
-    const ScheduledSequence memory{sequence, std::span(tokens_).first(memory_slots_), 0, 0,
-                                   std::span(blocks_).subspan(sequence * blocks_each_, blocks_each_)};
-    runner_.run({&memory, 1}, {}, {&media, 1});
+    const auto blocks = std::span(blocks_).subspan(sequence * blocks_each_, blocks_each_);
+    for (size_t cached = 0; cached < memory_slots_; cached += step_tokens_) {
+      const ScheduledSequence part{sequence,
+                                   std::span(tokens_).first(std::min(cached + step_tokens_, memory_slots_)),
+                                   cached, 0, blocks};
+      runner_.run({&part, 1}, {}, {&media, 1});
+    }
   }
 }
 

@@ -48,7 +48,7 @@ def test_a_speech_model_is_profiled_within_its_positions(tmp_path):
 
 def test_bench_times_a_speech_models_decoder(tmp_path):
     model = write_whisper(tmp_path)
-    done = run("bench", model, "-n", 4, "-r", 1, "-t", 1)
+    done = run("bench", model, "-n", 4, "-r", 1, "-t", 1, "--max-batch-tokens", 32)  # less than its memory
     assert done.returncode == 0
     assert "prefill has 64 tokens, not 512" in done.stderr.decode()
     assert "has only 64 positions" in refusal("bench", model, "--depth", 64)

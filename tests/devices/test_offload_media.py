@@ -82,9 +82,8 @@ def test_a_stage_device_moves_the_encoder_alone(look):
     on_cpu, ran = look("-d", "cpu"), look("-d", "cpu", "--stage-device", "vision=npu", check=True)
     (encoder_nodes,), (text_nodes,) = on_cpu.nodes("vision").values(), on_cpu.nodes("text").values()
     assert (ran.nodes("vision"), ran.nodes("text")) == ({"HTP0": encoder_nodes}, {"CPU": text_nodes})
-    runs = len(events(ran.log, "submit", "triga"))
-    assert runs == 5  # four tiles, and the whole picture
-    share = runs * encoder_nodes / (runs * encoder_nodes + text_nodes)
+    assert len(events(ran.log, "submit", "triga")) == 5  # four tiles, and the whole picture
+    share = encoder_nodes / (encoder_nodes + text_nodes)  # each is followed by one step of the text
     assert ran.result["ran_on"] == pytest.approx({"HTP0": share, "CPU": 1 - share})
     assert 0 < error(ran, on_cpu) < F16_ERROR
     assert "HTP0 has not run this model's encoder before" in ran.said

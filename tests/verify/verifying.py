@@ -22,7 +22,7 @@ def assert_clean(result):
 def the_fault(result):
     """The only one; and the rest of the model is right."""
     assert len(result["faults"]) == 1, result["faults"]
-    (device,) = result["devices"]
+    (device,) = (device for device in result["devices"] if device["stage"] == result["faults"][0]["stage"])
     assert (result["ok"], device["unusable"]) == (False, None)
     if result["depth"] == "full":
         assert device["output"]["error"] <= device["output"]["tolerance"]
