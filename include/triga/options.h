@@ -75,8 +75,8 @@ struct LLMOptions {
   std::string kv_dtype = "f16";
   // Jinja source that replaces the model's own template.
   std::string chat_template;
-  // The file with a GGUF model's encoder; by default the one beside it. "none" loads any model for text
-  // alone.
+  // The file with a GGUF model's encoder; by default the one beside it. "none" loads any model but a speech
+  // model for text alone.
   std::string mmproj;
 
   bool operator==(const LLMOptions&) const = default;

@@ -69,6 +69,23 @@ const Json* parts_of(const Json& message) {
   return content != nullptr && content->is_array() ? content : nullptr;
 }
 
+// Where other APIs put files. A template would pass over them.
+void refuse_stray_media(const Json& message, size_t index) {
+  const auto check = [&](const Json& holder, std::string_view key) {
+    if (const Json* value = find_member(holder, key); value == nullptr || value->empty()) return;
+    fail(ErrorKind::kInvalidArgument,
+         "messages[{}] has {} where it would be ignored. Give each file a part of its own in content, of the "
+         "type image_url or input_audio.",
+         index, key);
+  };
+  check(message, "images");
+  const Json* parts = parts_of(message);
+  for (size_t i = 0; parts != nullptr && i < parts->size(); ++i) {
+    if (is_media_part((*parts)[i])) continue;
+    for (const std::string_view key : {"image_url", "input_audio"}) check((*parts)[i], key);
+  }
+}
+
 std::string content_hash(const MediaFile& file) {
   const std::span<const std::byte> bytes = file.storage->bytes();
   hub::Hasher hasher = hub::Hasher::sha256();
@@ -94,6 +111,7 @@ ChatMedia::ChatMedia(ChatRequest request, const ProcessorSource& processors) : r
   if (messages == nullptr || !messages->is_array()) return;  // the template's reader says what is wrong
   std::optional<Json> without_files;
   for (size_t i = 0; i < messages->size(); ++i) {
+    refuse_stray_media((*messages)[i], i);
     const Json* parts = parts_of((*messages)[i]);
     for (size_t j = 0; parts != nullptr && j < parts->size(); ++j) {
       if (!is_media_part((*parts)[j])) continue;
@@ -131,7 +149,9 @@ void ChatMedia::expand(RenderedChat& chat, size_t context) {
     expanded.text.append(chat.text, copied, end - copied);
   };
   size_t tokens = 0;
+  const auto pixels = std::make_shared<size_t>();
   for (size_t i = 0; i < files_.size(); ++i) {
+    files_[i].request_pixels = pixels;
     PreparedMedia prepared = processor_->prepare(files_[i], i);
     const std::string hash = content_hash(files_[i]);
     for (size_t j = 0; j < prepared.pieces.size(); ++j) {

@@ -14,8 +14,17 @@ constexpr size_t kKeptRowBytes = 64 * kMiB;
 }  // namespace
 
 // A speech model reads its first window twice: for the language, and for the words.
-MediaFeeder::MediaFeeder(Model& model, bool caches)
-    : model_(model), cache_(caches ? kKeptRowBytes : 0, caches || model.memory_slots() != 0) {}
+MediaFeeder::MediaFeeder(Model& model, size_t block_tokens, bool caches)
+    : model_(model),
+      block_tokens_(block_tokens),
+      cache_(caches ? kKeptRowBytes : 0, model.memory_slots() != 0),
+      tails_(caches ? kKeptRowBytes : 0, false) {}
+
+void MediaFeeder::keep(const PromptPiece& piece, const PieceRows& rows) {
+  cache_.keep(piece.key, rows);
+  const size_t tail = std::min(rows->size(), block_tokens_ * model_.encoder()->row_size());
+  tails_.keep(piece.key, std::make_shared<const std::vector<float>>(rows->end() - tail, rows->end()));
+}
 
 void MediaFeeder::name_pieces(TokenPrompt& prompt) {
   model_.check_token_ids(prompt.ids);
@@ -44,17 +53,23 @@ MediaFeeder::Fed MediaFeeder::feed(const ScheduledSequence& sequence, RequestMed
 
   const PromptPiece& next = request.pieces[index];
   request.held = index;
-  if (!request.rows) request.rows = cache_.find(next.key);
+  const size_t width = model_.encoder()->row_size();
+  const auto suffices = [&](const PieceRows& rows) {
+    return rows && next.end() - rows->size() / width <= std::max(next.first, sequence.cached);
+  };
+  if (!suffices(request.rows)) request.rows = tails_.find(next.key);
+  if (!suffices(request.rows)) request.rows = cache_.find(next.key);
   if (!request.rows) {
-    std::vector<float> rows(next.piece.tokens * model_.encoder()->row_size());
+    std::vector<float> rows(next.piece.tokens * width);
     fed.ran_on = model_.encoder()->encode(next.piece, rows);
     request.rows = std::make_shared<const std::vector<float>>(std::move(rows));
-    if (next.keep) cache_.keep(next.key, request.rows);
+    if (next.keep) keep(next, request.rows);
   }
   if (!next.keep) cache_.drop(next.key);
   fed.media.piece = {next.first, next.end()};
   fed.media.grid_width = next.piece.grid_width;
   fed.media.rows = request.rows->data();
+  fed.media.rows_from = next.end() - request.rows->size() / width;
   return fed;
 }
 

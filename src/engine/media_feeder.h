@@ -15,7 +15,7 @@ namespace triga {
 struct RequestMedia {
   std::vector<PromptPiece> pieces;
   size_t held = 0;  // the piece whose rows these are
-  PieceRows rows;   // null between pieces
+  PieceRows rows;   // null between pieces; they may be only its last ones
 };
 
 class MediaFeeder {
@@ -25,7 +25,7 @@ class MediaFeeder {
     std::optional<RanOn> ran_on;  // set if the encoder ran
   };
 
-  MediaFeeder(Model& model, bool caches);
+  MediaFeeder(Model& model, size_t block_tokens, bool caches);
 
   // Checks the prompt, and gives its pieces' tokens their negative ids.
   void name_pieces(TokenPrompt& prompt);
@@ -33,8 +33,14 @@ class MediaFeeder {
   Fed feed(const ScheduledSequence& sequence, RequestMedia& request);
 
  private:
+  void keep(const PromptPiece& piece, const PieceRows& rows);
+
   Model& model_;
+  const size_t block_tokens_;
   PieceCache cache_;
+  // The prefix cache holds only whole blocks, and a piece seldom ends with one. The rows that can fall in its
+  // last block are few, so they outlive the rest.
+  PieceCache tails_;
 };
 
 }  // namespace triga

@@ -14,8 +14,7 @@ namespace triga {
 // [tokens, the encoder's row size]
 using PieceRows = std::shared_ptr<const std::vector<float>>;
 
-// The prefix cache holds only whole blocks, and an image seldom ends with one. So the latest rows are kept
-// too.
+// Ids, and the most recently used rows.
 class PieceCache {
  public:
   static constexpr size_t kMostKeys = size_t{1} << 16;

@@ -14,7 +14,10 @@ struct SequenceMedia {
   size_t shift = 0;  // how far positions lag behind slots, after the earlier pieces
   SlotRange piece;   // empty if it reads none
   size_t grid_width = 0;
-  const float* rows = nullptr;  // [the piece's tokens, the encoder's row size]
+  const float* rows = nullptr;  // the encoder's, for the slots from `rows_from` to the piece's end
+  size_t rows_from = 0;
+
+  const float* row(size_t slot, size_t width) const { return rows + (slot - rows_from) * width; }
 
   // How much a piece adds to that lag. Text goes on after a grid's longer side.
   static size_t shift_by(size_t tokens, size_t grid_width) {

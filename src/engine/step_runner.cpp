@@ -121,7 +121,7 @@ void StepRunner::write_memory(const ScheduledSequence& sequence, const SequenceM
   if (sequence.cached >= end) return;
   model_.take_turn().placed.write_memory(kv_.stores(),
                                          {sequence.blocks, sequence.cached, end - sequence.cached},
-                                         media.rows + sequence.cached * model_.encoder()->row_size());
+                                         media.row(sequence.cached, model_.encoder()->row_size()));
 }
 
 void StepRunner::add_rows(const ScheduledSequence& sequence, const SequenceMedia& media) {
@@ -136,9 +136,7 @@ void StepRunner::add_rows(const ScheduledSequence& sequence, const SequenceMedia
     const bool is_of_piece = media.piece.contains(slot);
     const auto axes = media.position(slot - memory);
     if (slot + sequence.outputs >= size) output_rows_.push_back(static_cast<uint32_t>(token_ids_.size()));
-    fill_inputs(
-        token_ids_.size(),
-        is_of_piece ? media.rows + (slot - media.piece.begin) * model_.encoder()->row_size() : nullptr);
+    fill_inputs(token_ids_.size(), is_of_piece ? media.row(slot, model_.encoder()->row_size()) : nullptr);
     token_ids_.push_back(is_of_piece ? 0 : sequence.tokens[slot]);
     positions_.push_back(axes[0]);
     if (!inputs_.empty()) axis_positions_.insert(axis_positions_.end(), axes.begin(), axes.end());

@@ -210,15 +210,20 @@ void StepScheduler::take_chunk(Sequence& sequence, Budget& budget, size_t later_
   }
   const size_t reachable = ledger_.reachable(holding);
   end = std::min(end, reachable);
-  // The encoder runs between steps, so with one piece a step it holds up the other requests least.
+  // The encoder runs between steps, so with one new piece a step it holds up the other requests least.
   const SlotRange piece = next_piece(sequence.tokens, sequence.cached, end);
+  const bool starts_piece = piece.begin < end && (piece.begin == 0 || sequence.tokens[piece.begin - 1] !=
+                                                                          sequence.tokens[piece.begin]);
   if (piece.end < end) end = next_piece(sequence.tokens, piece.end, end).begin;
   const size_t budgeted = end;
-  if (two_way_ && piece.end > end) {
+  if (starts_piece && !budget.may_start_piece) {
+    end = piece.begin;
+  } else if (two_way_ && piece.end > end) {
     end = budget.may_overshoot && piece.end <= reachable ? piece.end : piece.begin;
-    if (end == sequence.cached) return;
     if (end == piece.end) budget.may_overshoot = false;
   }
+  if (end == sequence.cached) return;
+  if (starts_piece && end > piece.begin) budget.may_start_piece = false;
   const bool reads_snapshot = holding.slot == TiedPool::kNone;
   ledger_.reach(holding, end);
 

@@ -51,6 +51,7 @@ class StepScheduler {
   struct Budget {
     size_t tokens;
     size_t outputs;
+    bool may_start_piece = true;
     bool may_overshoot = true;
   };
 

@@ -29,7 +29,7 @@ TokenEngine::TokenEngine(const EngineArgs& args)
     : args_(args.completed()),
       scheduler_(args_),
       runner_(args_),
-      feeder_(*args_.model, args_.options.prefix_cache_blocks != size_t{0}),
+      feeder_(*args_.model, args_.options.block_size_tokens, args_.options.prefix_cache_blocks != size_t{0}),
       sampler_(runner_.vocab_size()),
       slots_(args_.options.max_num_seqs,
              {.logprobs = std::vector<TokenLogprob>(kMaxLogprobs + 1), .ran_on = runner_.ran_on()}) {

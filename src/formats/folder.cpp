@@ -174,7 +174,7 @@ void read_tower(const fs::path& folder, const JsonSection& file, const Wrapper& 
   std::vector<StoredTensor> own(std::make_move_iterator(tail.begin()), std::make_move_iterator(tail.end()));
   stored.erase(tail.begin(), tail.end());
   try {
-    if (options.mmproj == kNoTower)
+    if (options.mmproj == kNoTower && !out.config.media)
       fail(ErrorKind::kInvalidArgument, "mmproj is {}, so its encoder was not loaded", quote(kNoTower));
     if (own.empty()) fail(ErrorKind::kInvalidFile, "{} holds no tensors of its encoder", out.name);
     std::erase_if(own, [](const Tensor& tensor) { return tensor.name.ends_with("position_ids"); });

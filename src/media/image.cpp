@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kMaxImageSide = 32768;
 constexpr size_t kMaxImagePixels = size_t{1} << 26;
+constexpr size_t kMaxRequestPixels = size_t{1}
+                                     << 28;  // a few kilobytes can hold an image of the largest size
 
 // a * b / 255, rounded.
 uint8_t scale_byte(unsigned a, unsigned b) { return static_cast<uint8_t>((a * b + 127) / 255); }
@@ -49,6 +51,11 @@ StoredImage::StoredImage(const MediaFile& file, ImageSize stored_size, Layout st
          size.width, size.height, kMaxImagePixels, kMaxImageSide);
   }
   if (size.width == 0 || size.height == 0) fail_as_damaged(file, "it has no pixels");
+  if (file.request_pixels && (*file.request_pixels += size.width * size.height) > kMaxRequestPixels) {
+    fail(ErrorKind::kLimitExceeded,
+         "with {}, the request's images have {} pixels, and the limit is {}. Scale them down.", file.name,
+         *file.request_pixels, kMaxRequestPixels);
+  }
   pixels.resize(row_bytes() * size.height);
 }
 

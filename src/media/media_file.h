@@ -13,6 +13,7 @@ struct MediaFile {
   MediaKind kind = MediaKind::kImage;
   std::string name;  // for errors: a path, or a place in a request
   std::shared_ptr<const Storage> storage;
+  std::shared_ptr<size_t> request_pixels;  // if set: those that its request has decoded so far
 };
 
 }  // namespace triga

@@ -2,6 +2,7 @@
 
 import pytest
 from models.vision_models import write_picture, write_vision_model
+from PIL import Image
 
 pytestmark = pytest.mark.unsanitized
 
@@ -66,12 +67,34 @@ def test_a_second_question_does_not_encode_the_image_again(triga, folder, pictur
     assert second.outputs[0].logprobs == fresh.outputs[0].logprobs
 
 
+@pytest.mark.parametrize("block_tokens", [5, 11, 13])
+def test_a_prompt_that_resumes_within_an_image(triga, folder, pictures, block_tokens):
+    llm = load(triga, folder, block_size_tokens=block_tokens)
+    ask(triga, llm, question(pictures[0], "a"))
+    (second,) = ask(triga, llm, question(pictures[0], "b"))
+    (fresh,) = ask(triga, load(triga, folder), question(pictures[0], "b"))
+    assert second.profile.media_time == 0 and second.outputs[0].logprobs == fresh.outputs[0].logprobs
+
+
 def test_two_images_never_share_an_entry(triga, folder, pictures):
     llm = load(triga, folder, block_size_tokens=1)
     first, second = (ask(triga, llm, question(picture, "What?"))[0] for picture in pictures)
     (fresh,) = ask(triga, load(triga, folder), question(pictures[1], "What?"))
     assert first.prompt_token_ids == second.prompt_token_ids and second.profile.media_time > 0
     assert first.outputs[0].logprobs != second.outputs[0].logprobs == fresh.outputs[0].logprobs
+
+
+def test_files_out_of_place_and_too_many_pixels_are_refused(triga, tmp_path):
+    llm = load(triga, write_vision_model(tmp_path / "model", "gemma3"))
+    for message in [
+        {"role": "user", "content": "Hi", "images": ["AAAA"]},
+        {"role": "user", "content": [{"type": "text", "text": "Hi", "image_url": {"url": "data:"}}]},
+    ]:
+        with pytest.raises(triga.Error, match="would be ignored"):
+            ask(triga, llm, [message])
+    Image.new("1", (8192, 8192)).save(tmp_path / "vast.png")
+    with pytest.raises(triga.Error, match="the request's images have"):
+        ask(triga, llm, question(*[triga.Media.image(tmp_path / "vast.png")] * 5))
 
 
 def test_text_cannot_pass_for_an_image(triga, folder, pictures):

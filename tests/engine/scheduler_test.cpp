@@ -85,19 +85,21 @@ class Simulation {
     std::set<RequestId> stalled = std::exchange(decoding_, {});
     size_t tokens = 0;
     size_t outputs = 0;
+    size_t new_pieces = 0;
     auto oldest = requests_.begin();
     for (const ScheduledSequence& sequence : step) {
-      // First come, first served. Only a piece that attends both ways may have to let a step pass.
-      if (pieces_ == Pieces::kTwoWay && &sequence != step.data())
+      // First come, first served. Only a piece of media may have to let a step pass.
+      if (pieces_ != Pieces::kNone && &sequence != step.data())
         oldest = std::find_if(oldest, requests_.end(),
                               [&](const auto& entry) { return entry.first == sequence.request_id; });
       RC_ASSERT(oldest != requests_.end());
       RC_ASSERT(sequence.request_id == (oldest++)->first);
-      check_pieces(sequence);
+      new_pieces += check_pieces(sequence) ? 1 : 0;
       tokens += sequence.tokens.size() - sequence.cached;
       outputs += sequence.outputs;
       stalled.erase(sequence.request_id);
     }
+    RC_ASSERT(new_pieces <= size_t{1});
     attend(step, cache_, &ScheduledSequence::blocks, SIZE_MAX);
     if (plan_.window != 0) attend(step, window_cache_, &ScheduledSequence::window_blocks, plan_.window);
     if (!slots_.empty()) recur(step);
@@ -127,7 +129,8 @@ class Simulation {
     }
   }
 
-  void check_pieces(const ScheduledSequence& sequence) const {
+  // Says whether it starts one.
+  bool check_pieces(const ScheduledSequence& sequence) const {
     const auto read = sequence.tokens.subspan(sequence.cached);
     const auto first = std::ranges::find_if(read, [](TokenId id) { return id < 0; });
     const auto after = std::find_if(first, read.end(), [&](TokenId id) { return id != *first; });
@@ -135,6 +138,8 @@ class Simulation {
     const Tokens& prompt = requests_.at(sequence.request_id).prompt;
     if (pieces_ == Pieces::kTwoWay && read.back() < 0 && sequence.tokens.size() < prompt.size())
       RC_ASSERT(prompt[sequence.tokens.size()] != read.back());
+    return first != read.end() &&
+           (first != read.begin() || sequence.cached == 0 || prompt[sequence.cached - 1] != *first);
   }
 
   Tokens& place(std::vector<Tokens>& cache, std::span<const uint32_t> blocks, size_t position) const {

@@ -141,7 +141,8 @@ std::string read_mmproj_beside(const GgufFile& model, const Projector& projector
   if (failure.empty()) failure = fmt::format("{} has no mmproj file beside it", model.name());
   return fmt::format(
       "{}. Get the model's own mmproj file, such as {}, from the repository that it came from. Put it "
-      "beside the model or give it as mmproj; if the model is in the store, pull it again.",
+      "beside the model or give it as mmproj; if the model is in the store, pull it again. Some sizes of a "
+      "family have none.",
       failure, usual_mmproj_name(std::filesystem::path(model.name()).filename().string()));
 }
 
