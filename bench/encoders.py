@@ -17,12 +17,12 @@ import wave
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from families import run_json
-from huggingface_hub import snapshot_download
 from PIL import Image
 
 MODELS = {
@@ -68,13 +68,11 @@ def write_noise(path: Path) -> Path:
 
 
 def torch_timer(folder: Path, is_image: bool, dtype: str, threads: int) -> Timer:
-    # They read the instruction set from the environment as they load.
-    import torch
-    from transformers import AutoFeatureExtractor, AutoImageProcessor, AutoModel
-
+    # They read the instruction set from the environment as they load. By name, they cost mypy no minutes.
+    torch, transformers = import_module("torch"), import_module("transformers")
     torch.set_num_threads(threads)
-    model: Any = AutoModel.from_pretrained(folder, dtype=dtype, attn_implementation="sdpa")
-    loader: Any = AutoImageProcessor if is_image else AutoFeatureExtractor
+    model = transformers.AutoModel.from_pretrained(folder, dtype=dtype, attn_implementation="sdpa")
+    loader = transformers.AutoImageProcessor if is_image else transformers.AutoFeatureExtractor
     prepare = partial(loader.from_pretrained(folder), return_tensors="pt")
     if is_image:
         x = prepare(noisy_picture()).pixel_values[0, :1].to(model.dtype)
@@ -143,11 +141,13 @@ class Programs:
 
 def compare(programs: Programs, name: str, rounds: int, with_bf16: bool) -> None:
     patterns = ["*.json", "*.txt", "*.jinja", "model*.safetensors"]
-    folder = Path(snapshot_download(MODELS[name], allow_patterns=patterns, ignore_patterns=["*/*"]))
+    download = import_module("huggingface_hub").snapshot_download
+    folder = Path(download(MODELS[name], allow_patterns=patterns, ignore_patterns=["*/*"]))
     is_image = name == "smolvlm"
-    ours: dict[str, Timer] = {name: partial(programs.time_triga, folder, is_image)}
+    time_triga = partial(programs.time_triga, folder, is_image)
+    ours: dict[str, Timer] = {name: time_triga}
     if with_bf16 and not is_image:  # Whisper is stored in F32
-        ours[f"{name}, `--weight-dtype bf16`"] = partial(ours[name], "--weight-dtype", "bf16")
+        ours[f"{name}, `--weight-dtype bf16`"] = partial(time_triga, "--weight-dtype", "bf16")
     dtypes = ["float32", "bfloat16"] if with_bf16 else ["float32"]
     theirs = {dtype: torch_timer(folder, is_image, dtype, programs.threads) for dtype in dtypes}
     if programs.mtmd and is_image:
