@@ -5,8 +5,8 @@ import re
 from support.programs import ROOT
 
 LAYERS = [
-    *("base", "platform", "hub", "formats", "text", "media", "graph", "devices", "placement", "models", "probe"),
-    *("engine", "diagnose", "capi", "server", "cli"),
+    *("base", "platform", "hub", "formats", "text", "media", "graph", "devices"),
+    *("placement", "models", "probe", "engine", "diagnose", "capi", "server", "cli"),
 ]
 # Lower layers that a layer must still know nothing of.
 UNKNOWN_TO = {

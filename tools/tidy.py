@@ -56,7 +56,7 @@ def sources_of(entry: dict[str, str]) -> list[Path]:
 
 
 def chosen_entries(build: Path, paths: list[Path]) -> list[dict[str, str]]:
-    """Enough to cover each source once. What is built only on request is checked only if its path is given."""
+    """Enough to cover each source. What is built only on request is checked only if its path is given."""
     commands = subprocess.check_output(["ninja", "-C", build, "-t", "commands", "all"], text=True)
     usual = set(re.findall(r" -o (\S+)", commands))
     entries = json.loads((build / "compile_commands.json").read_text())

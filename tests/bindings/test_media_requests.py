@@ -59,9 +59,11 @@ def test_a_second_question_does_not_encode_the_image_again(triga, folder, pictur
     (first,) = ask(triga, llm, question(pictures[0], "What is it?"))
     (second,) = ask(triga, llm, question(pictures[0], "Where is it?"))
     (moved,) = ask(triga, llm, question("Look at this:", pictures[0]))
-    assert first.profile.media_time > 0 and first.profile.cached_tokens == 0
+    assert first.profile.media_time > 0
+    assert first.profile.cached_tokens == 0
     assert first.profile.media_time + first.profile.prompt_time <= first.profile.ttft
-    assert second.profile.media_time == 0 and second.profile.cached_tokens >= 16
+    assert second.profile.media_time == 0
+    assert second.profile.cached_tokens >= 16
     assert moved.profile.media_time == 0
     (fresh,) = ask(triga, load(triga, folder), question(pictures[0], "Where is it?"))
     assert second.outputs[0].logprobs == fresh.outputs[0].logprobs
@@ -73,14 +75,16 @@ def test_a_prompt_that_resumes_within_an_image(triga, folder, pictures, block_to
     ask(triga, llm, question(pictures[0], "a"))
     (second,) = ask(triga, llm, question(pictures[0], "b"))
     (fresh,) = ask(triga, load(triga, folder), question(pictures[0], "b"))
-    assert second.profile.media_time == 0 and second.outputs[0].logprobs == fresh.outputs[0].logprobs
+    assert second.profile.media_time == 0
+    assert second.outputs[0].logprobs == fresh.outputs[0].logprobs
 
 
 def test_two_images_never_share_an_entry(triga, folder, pictures):
     llm = load(triga, folder, block_size_tokens=1)
     first, second = (ask(triga, llm, question(picture, "What?"))[0] for picture in pictures)
     (fresh,) = ask(triga, load(triga, folder), question(pictures[1], "What?"))
-    assert first.prompt_token_ids == second.prompt_token_ids and second.profile.media_time > 0
+    assert first.prompt_token_ids == second.prompt_token_ids
+    assert second.profile.media_time > 0
     assert first.outputs[0].logprobs != second.outputs[0].logprobs == fresh.outputs[0].logprobs
 
 

@@ -90,7 +90,8 @@ def test_tokens_that_only_the_tokenizers_config_lists(tmp_path):
     (moved / "tokenizer_config.json").write_text(json.dumps(config))
     text = "<|audio_bos|><|AUDIO|><|audio_eos|><|im_end|>"
     expected = AutoProcessor.from_pretrained(moved).tokenizer.encode(text)
-    assert triga("tokenize", moved, "-p", text)["ids"] == expected and len(expected) == 4
+    assert triga("tokenize", moved, "-p", text)["ids"] == expected
+    assert len(expected) == 4
 
 
 def test_text_alone(folder, oracle, tmp_path):
