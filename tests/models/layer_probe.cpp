@@ -67,8 +67,8 @@ void write_values(const std::vector<std::string>& words) {
   const EngineArgs args = EngineArgs{.options = options, .skip_tokenizer_init = true}.completed();
   ValueWriter writer(*args.workspace, folder);
   args.model->set_observer(&writer);
-  EngineCore engine(args);
-  score(engine, {0});
+  TokenEngine engine(args);
+  score(engine, std::vector<TokenId>{0});
   score(engine, ids, [&](std::span<const float> logits) { append(folder, "lm_head", logits); });
 }
 
