@@ -20,6 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = ROOT / ".cache" / "tidy"
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+IN_A_BATCH = ["--checks=-bugprone-suspicious-include"]
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,13 @@ def object_of(entry: dict[str, str]) -> str:
     return entry["command"].partition(" -o ")[2].split()[0]
 
 
+def is_batch(path: Path) -> bool:
+    return path.parent.name == "Unity"
+
+
 def sources_of(entry: dict[str, str]) -> list[Path]:
     path = Path(entry["file"])
-    if path.parent.name != "Unity":
+    if not is_batch(path):
         return [path]
     return [Path(name) for name in re.findall(r'#include "(.+)"', path.read_text())]
 
@@ -87,6 +92,8 @@ def is_clean(build: Path, unit: Unit) -> bool:
         entry = {"directory": str(build), "file": str(unit.path), "arguments": arguments}
         (Path(folder) / "compile_commands.json").write_text(json.dumps([entry]))
         command = [*TIDY, "-p", folder, "--extra-arg=-Wno-unknown-warning-option", str(unit.path)]
+        if is_batch(unit.path):
+            command += IN_A_BATCH
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)

@@ -15,7 +15,7 @@ struct Reported {
   uint64_t total = 0;
 };
 
-const triga_stored_model* describe(const hub::StoredModel& model, Returned& returned) {
+const triga_stored_model* describe_stored(const hub::StoredModel& model, Returned& returned) {
   return returned.keep(triga_stored_model{.struct_size = sizeof(triga_stored_model),
                                           .name = returned.string(model.name),
                                           .state = returned.string(name(model.state)),
@@ -56,7 +56,7 @@ triga_status triga_pull(triga_string name, triga_string local_path, triga_progre
     const hub::StoredModel stored =
         path.empty() ? store.pull(wanted, options) : store.pull_local(wanted, expand_user(path), options);
     Returned returned;
-    if (model != nullptr) *model = returned.hand_over(describe(stored, returned));
+    if (model != nullptr) *model = returned.hand_over(describe_stored(stored, returned));
   });
 }
 
@@ -67,7 +67,8 @@ triga_status triga_list_models(const triga_stored_models** models) {
     Returned returned;
     result = returned.hand_over(returned.keep(triga_stored_models{
         sizeof(triga_stored_models),
-        returned.array(stored, [&](const hub::StoredModel& model) { return describe(model, returned); }),
+        returned.array(stored,
+                       [&](const hub::StoredModel& model) { return describe_stored(model, returned); }),
         stored.size()}));
   });
 }

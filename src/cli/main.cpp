@@ -19,7 +19,10 @@ namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kMismatch = 3 };
 
-void run(const PrintText& command, const CommonOptions&) { print(command.text); }
+ExitStatus status_of(const PrintText& command, const CommonOptions&) {
+  print(command.text);
+  return kDone;
+}
 
 template <class AnyCommand>
 ExitStatus status_of(const AnyCommand& command, const CommonOptions& options) {

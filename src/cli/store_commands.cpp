@@ -16,7 +16,7 @@ namespace {
 using hub::StoredModel;
 using State = StoredModel::State;
 
-Json to_json(const StoredModel& model) {
+Json stored_json(const StoredModel& model) {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   return {{"name", model.name},
           {"state", hub::name(model.state)},
@@ -53,7 +53,7 @@ void run(const PullCommand& command, const CommonOptions& options) {
                                 ? store.pull(command.name, pull_options)
                                 : store.pull_local(command.name, command.local_path, pull_options);
   if (options.json) {
-    print_json(to_json(model));
+    print_json(stored_json(model));
   } else {
     print(fmt::format("{} ({}) is in {}\n", model.name, format_bytes(model.size_bytes), model.path.string()));
   }
@@ -65,7 +65,7 @@ void run(const ListCommand&, const CommonOptions& options) {
   if (options.json) {
     Json result = {{"models", Json::array()}, {"unfinished", Json::array()}};
     for (const StoredModel& model : models) {
-      result[model.state == State::kUnfinished ? "unfinished" : "models"].push_back(to_json(model));
+      result[model.state == State::kUnfinished ? "unfinished" : "models"].push_back(stored_json(model));
     }
     print_json(result);
   } else if (models.empty()) {

@@ -169,10 +169,10 @@ void read_tower(const fs::path& folder, const JsonSection& file, const Wrapper& 
                 const FolderConfig& config, const CheckpointOptions& options,
                 std::vector<StoredTensor>& stored, Checkpoint& out) {
   const auto key_for = [&](std::string_view name) { return renamed(name, wrapper.tower_modules); };
-  const auto tail =
-      std::ranges::stable_partition(stored, [&](const Tensor& tensor) { return !key_for(tensor.name); });
-  std::vector<StoredTensor> own(std::make_move_iterator(tail.begin()), std::make_move_iterator(tail.end()));
-  stored.erase(tail.begin(), tail.end());
+  const auto is_towers = [&](const Tensor& tensor) { return key_for(tensor.name).has_value(); };
+  std::vector<StoredTensor> own;
+  std::ranges::copy_if(stored, std::back_inserter(own), is_towers);
+  std::erase_if(stored, is_towers);
   try {
     if (options.mmproj == kNoTower && !out.config.media)
       fail(ErrorKind::kInvalidArgument, "mmproj is {}, so its encoder was not loaded", quote(kNoTower));

@@ -41,7 +41,7 @@ size_t read_rotary_dim(GgufKeys& keys, const RopeRules& rules, size_t head_dim) 
   return head_dim;
 }
 
-RopeConfig read_rope(GgufKeys& keys, const RopeRules& rules, size_t head_dim, size_t context) {
+RopeConfig read_gguf_rope(GgufKeys& keys, const RopeRules& rules, size_t head_dim, size_t context) {
   const std::string_view type = keys.string("rope.scaling.type").value_or("linear");
   if (type != "none" && type != "linear" && type != "yarn") {
     fail(ErrorKind::kUnsupported,
@@ -77,7 +77,7 @@ std::vector<LayerConfig> read_layers(GgufKeys& keys, const Family& family, size_
   const size_t head_dim = keys.optional_size("attention.key_length", kMaxHeadDim)
                               .value_or(first_heads == heads.end() ? 0 : hidden_size / *first_heads);
   keys.expect("attention.value_length", static_cast<double>(head_dim));
-  const RopeConfig rope = read_rope(keys, family.rope, head_dim, context);
+  const RopeConfig rope = read_gguf_rope(keys, family.rope, head_dim, context);
 
   const size_t count =
       keys.blocks() - keys.optional_size("nextn_predict_layers", keys.blocks() - 1).value_or(0);

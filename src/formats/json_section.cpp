@@ -14,7 +14,7 @@ namespace {
 
 const Json::object_t& members(const Json* object) { return object->get_ref<const Json::object_t&>(); }
 
-std::string describe(const Json& value) {
+std::string describe_value(const Json& value) {
   if (value.is_string()) return "the string " + quote(value.get_ref<const std::string&>());
   if (value.is_structured()) return value.is_array() ? "a list" : "an object";
   return dump_json(value);
@@ -30,7 +30,7 @@ JsonSection::JsonSection(std::string_view text, std::string file) : file_(std::m
   refuse_placeholder(file_, std::as_bytes(std::span(text)));
   root_ = std::make_shared<const Json>(parse_json(text, file_));
   if (!root_->is_object()) {
-    fail(ErrorKind::kInvalidFile, "{} holds {}, not a JSON object", file_, describe(*root_));
+    fail(ErrorKind::kInvalidFile, "{} holds {}, not a JSON object", file_, describe_value(*root_));
   }
   objects_ = {root_.get()};
 }
@@ -171,7 +171,8 @@ std::string_view JsonSection::to_string(std::string_view key, const Json& value)
 }
 
 void JsonSection::refuse(std::string_view key, const Json& value, std::string_view expected) const {
-  fail(ErrorKind::kInvalidFile, "{}: {} holds {}, not {}", file_, path_of(key), describe(value), expected);
+  fail(ErrorKind::kInvalidFile, "{}: {} holds {}, not {}", file_, path_of(key), describe_value(value),
+       expected);
 }
 
 }  // namespace triga

@@ -23,7 +23,7 @@ void unstack(Checkpoint& checkpoint, const std::string& prefix, std::string_view
          "{}: tensor {} holds its experts transposed, as {}, and Triga reads them only as {}. Use a GGUF of "
          "this model.",
          checkpoint.name, quote(stacked.name), describe(stacked.shape),
-         describe({experts, all_rows, columns}));
+         describe(Shape{experts, all_rows, columns}));
   }
   check_shape(checkpoint.name, stacked, {experts, all_rows, columns});
   checked_size(checkpoint.name, "the number of tensors, with each expert's counted",

@@ -84,12 +84,12 @@ StoredModel Store::remove(std::string_view name) {
 }
 
 std::string_view name(StoredModel::State state) {
-  using State = StoredModel::State;
+  using enum StoredModel::State;
   switch (state) {
-    case State::kReady: return "ready";
-    case State::kTokenizerOnly: return "tokenizer-only";
-    case State::kUnfinished: return "unfinished";
-    case State::kDamaged: break;
+    case kReady: return "ready";
+    case kTokenizerOnly: return "tokenizer-only";
+    case kUnfinished: return "unfinished";
+    case kDamaged: break;
   }
   return "damaged";
 }

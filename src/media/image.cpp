@@ -51,7 +51,8 @@ StoredImage::StoredImage(const MediaFile& file, ImageSize stored_size, Layout st
          size.width, size.height, kMaxImagePixels, kMaxImageSide);
   }
   if (size.width == 0 || size.height == 0) fail_as_damaged(file, "it has no pixels");
-  if (file.request_pixels && (*file.request_pixels += size.width * size.height) > kMaxRequestPixels) {
+  if (file.request_pixels) *file.request_pixels += size.width * size.height;
+  if (file.request_pixels && *file.request_pixels > kMaxRequestPixels) {
     fail(ErrorKind::kLimitExceeded,
          "with {}, the request's images have {} pixels, and the limit is {}. Scale them down.", file.name,
          *file.request_pixels, kMaxRequestPixels);

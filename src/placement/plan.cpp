@@ -38,11 +38,9 @@ Bars bars_at(size_t tokens, const Graph& graph, const Placement& placement, cons
       if (held[index] != Reason::kNone) continue;
       const Node& node = graph.nodes[index];
       const NodeUse use{placement.rows_of(node, tokens), placement.kv_format};
-      if (!body.contains(index)) {
-        bars[device][index] = Reason::kRefused;
-      } else if (candidate.quarantined.contains(node.name)) {
+      if (candidate.quarantined.contains(node.name)) {
         bars[device][index] = Reason::kQuarantined;
-      } else if (!candidate.device->supports(graph, {index}, use)) {
+      } else if (!body.contains(index) || !candidate.device->supports(graph, {index}, use)) {
         bars[device][index] = Reason::kRefused;
       }
     }

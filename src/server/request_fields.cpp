@@ -11,7 +11,7 @@
 namespace triga::server {
 namespace {
 
-std::string describe(const Json& value) {
+std::string describe_given(const Json& value) {
   if (value.is_string()) return quote(value.get_ref<const std::string&>());
   if (value.is_array()) return value.empty() ? "an empty array" : "an array";
   return value.is_object() ? "an object" : dump_json(value);
@@ -32,7 +32,8 @@ std::optional<int64_t> whole_number(const Json& value) {
 }  // namespace
 
 void refuse_field(std::string_view name, std::string_view expected, const Json& given) {
-  throw ApiError(400, "invalid_value", fmt::format("{} must be {}, not {}", name, expected, describe(given)),
+  throw ApiError(400, "invalid_value",
+                 fmt::format("{} must be {}, not {}", name, expected, describe_given(given)),
                  std::string(name));
 }
 

@@ -123,7 +123,8 @@ def test_it_transcribes_as_the_command_does(triga, whisper, seconds, options, fl
     for result in results:
         (answer,) = result.outputs
         assert (answer.text, answer.token_ids) == (wanted["text"], wanted["token_ids"])
-        assert list(map(dataclasses.asdict, answer.segments)) == wanted["segments"]
+        segments = [{"id": i} | dataclasses.asdict(each) for i, each in enumerate(answer.segments)]
+        assert segments == wanted["segments"]
         assert (answer.language, result.profile.audio_duration) == (wanted["language"], seconds)
         assert result.prompt_token_ids == wanted["prompt_token_ids"]
     assert bool(answer.segments) == bool(options)

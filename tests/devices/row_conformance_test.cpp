@@ -134,6 +134,7 @@ TEST_P(RowOps, LayerNormWithAnyMeanAndDeviation) {
       const double share = (std::sqrt(width) + 4) * unit(declares.sums) + unit(declares.inputs);
       const double shift = width == 1 ? 0 : (std::abs(mean) + deviation) / std::hypot(deviation, 1e-3);
       std::vector<double> bounds;
+      bounds.reserve(expected.size());
       for (size_t i = 0; i < expected.size(); ++i) {
         bounds.push_back(share * (shift * std::abs(op.scale[i % width]) + std::abs(expected[i]) +
                                   std::abs(op.bias[i % width])));

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostUngroupedTokens = 8;
 
-ExpertPlan::Part describe(const Weight& weight) {
+ExpertPlan::Part part_for(const Weight& weight) {
   return {form_of(weight).value_or(Form::kF16), shape_of(weight), weight.columns()};
 }
 
@@ -34,7 +34,7 @@ size_t lay_out(const ExpertPlan::Part& part, const Routing& routing, ExpertMatve
 }  // namespace
 
 ExpertPlan::ExpertPlan(const Card& card, const op::MixExperts& op, size_t token_count, bool invariant)
-    : parts{describe(op.experts[0].gate), describe(op.experts[0].up), describe(op.experts[0].down)},
+    : parts{part_for(op.experts[0].gate), part_for(op.experts[0].up), part_for(op.experts[0].down)},
       routing{nullptr, as_int(op.experts.size()), as_int(op.chosen), op.renormalise},
       tokens(token_count),
       choices(tokens * op.chosen),

@@ -50,7 +50,7 @@ class Safetensors {
   std::string data_;
 };
 
-std::string_view name(Precision precision) {
+std::string_view precision_name(Precision precision) {
   constexpr std::array kNames = {"f32", "f16", "bf16", "int8_blocks", "int8_rows"};
   return kNames.at(static_cast<size_t>(precision));
 }
@@ -262,9 +262,9 @@ Json add_node(Trial& trial, Value value, const StepBatch& step, const Results& r
           {"inputs", std::move(inputs)},
           {"parameters", std::visit(OpWriter{node, trial.activations(), step, tensors}, node.op)},
           {"arithmetic",
-           {{"inputs", name(declared.inputs)},
-            {"weights", name(declared.weights)},
-            {"sums", name(declared.sums)}}}};
+           {{"inputs", precision_name(declared.inputs)},
+            {"weights", precision_name(declared.weights)},
+            {"sums", precision_name(declared.sums)}}}};
 }
 
 Json describe_batch(const Batch& batch, KvFormat format) {

@@ -73,7 +73,7 @@ std::optional<Value> select_item(const Value& item, const Arguments& arguments) 
   return verdict.truthy() == kKeep ? std::optional(item) : std::nullopt;
 }
 
-Value length(const Value& subject, const Arguments& arguments) {
+Value length_filter(const Value& subject, const Arguments& arguments) {
   arguments.expect_none();
   return Value::count(length(subject));
 }
@@ -214,7 +214,7 @@ Value attribute(const Value& subject, const Arguments& arguments) {
 
 // clang-format off
 constexpr Builtin kFilters[] = {
-    {"length", length}, {"count", length}, {"list", list}, {"items", items}, {"first", first}, {"last", last},
+    {"length", length_filter}, {"count", length_filter}, {"list", list}, {"items", items}, {"first", first}, {"last", last},
     {"default", or_default}, {"d", or_default}, {"attr", attribute}, {"map", lazily<map_item>},
     {"select", lazily<select_item<true, false>>}, {"selectattr", lazily<select_item<true, true>>},
     {"reject", lazily<select_item<false, false>>}, {"rejectattr", lazily<select_item<false, true>>},

@@ -101,7 +101,7 @@ Value indent(const Value& subject, const Arguments& arguments) {
   return Value::string(std::move(out), subject.kind());
 }
 
-Value truncate(const Value& subject, const Arguments& arguments) {
+Value truncate_filter(const Value& subject, const Arguments& arguments) {
   const auto [chosen_length, kill_words, chosen_end, chosen_leeway] =
       arguments.bind({"length", "killwords", "end", "leeway"});
   const Value end = chosen_end.value_or(Value::string("..."));
@@ -158,7 +158,7 @@ constexpr Builtin kTextFilters[] = {
     {"lower", recase<Case::kLower>}, {"upper", recase<Case::kUpper>},
     {"capitalize", recase<Case::kCapitalized>}, {"title", title},
     {"trim", trim}, {"center", center}, {"replace", replace}, {"format", format}, {"indent", indent},
-    {"truncate", truncate}, {"wordcount", word_count}, {"tojson", to_json},
+    {"truncate", truncate_filter}, {"wordcount", word_count}, {"tojson", to_json},
     {"pprint"}, {"striptags"}, {"urlencode"}, {"urlize"}, {"wordwrap"}, {"xmlattr"},
 };
 // clang-format on

@@ -45,7 +45,7 @@ void split_word(const Split& split, ByteRange word, std::span<const ByteRange> m
   close();
 }
 
-void run(const Split& split, Words& words, Matcher& matcher) {
+void run_step(const Split& split, Words& words, Matcher& matcher) {
   std::vector<ByteRange> ranges;
   for (const ByteRange word : words.ranges) {
     split_word(split, word, matcher.find_all(split.pattern, words[word]), ranges);
@@ -66,7 +66,7 @@ void respell(Words& words, auto spell) {
   words.text = std::move(text);
 }
 
-void run(const PreTokenizer::MarkSpaces& step, Words& words, Matcher&) {
+void run_step(const PreTokenizer::MarkSpaces& step, Words& words, Matcher&) {
   respell(words, [&](std::string_view word, bool starts_input, std::string& out) {
     const bool wants_mark =
         step.scheme == PrependScheme::kAlways || (step.scheme == PrependScheme::kFirst && starts_input);
@@ -75,7 +75,7 @@ void run(const PreTokenizer::MarkSpaces& step, Words& words, Matcher&) {
   });
 }
 
-void run(PreTokenizer::MapBytes, Words& words, Matcher&) {
+void run_step(PreTokenizer::MapBytes, Words& words, Matcher&) {
   respell(words, [](std::string_view word, bool, std::string& out) {
     for (const char byte : word) append_utf8(out, kCharacterOfByte[static_cast<unsigned char>(byte)]);
   });
@@ -107,7 +107,7 @@ void PreTokenizer::add(Step step) {
 Words PreTokenizer::apply(std::string_view text, bool starts_input, Matcher& matcher) const {
   if (text.empty()) return {};
   Words words{std::string(text), {{0, text.size()}}, starts_input};
-  for (const Step& step : steps_) std::visit([&](const auto& kind) { run(kind, words, matcher); }, step);
+  for (const Step& step : steps_) std::visit([&](const auto& kind) { run_step(kind, words, matcher); }, step);
   return words;
 }
 

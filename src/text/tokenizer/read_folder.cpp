@@ -82,7 +82,7 @@ std::string tokens_of_processor(const std::filesystem::path& folder) {
   for (const auto& [id, token] : listed->items()) {
     if (token.is_object()) tokens.emplace_back(token)["id"] = std::strtoll(id.c_str(), nullptr, 10);
   }
-  std::ranges::stable_sort(tokens, {}, [](const Json& token) { return token["id"].get<int64_t>(); });
+  std::ranges::sort(tokens, {}, [](const Json& token) { return token["id"].get<int64_t>(); });
   return dump_json(tokens);
 }
 
