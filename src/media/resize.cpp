@@ -40,7 +40,7 @@ class LineMixer {
     for (size_t line = 0; line < to; ++line) {
       const double centre = scale * (static_cast<double>(line) + 0.5);
       const auto first = static_cast<size_t>(std::max(centre - radius + 0.5, 0.0));
-      const size_t end = std::min(static_cast<size_t>(centre + radius + 0.5), from);
+      const size_t end = std::min(static_cast<size_t>(std::floor(centre + radius + 0.5)), from);
       taps_.push_back({first, end - first, exact.size()});
       for (size_t source = first; source < end; ++source)
         exact.push_back(filter_weight(filter, (static_cast<double>(source) - centre + 0.5) * (1 / widening)));

@@ -155,7 +155,7 @@ TEST(Media, FingerprintsTellApartWhatMediaChangesInAnOp) {
     for (Node& node : graph.nodes) change(node.op);
     return all.insert(verify::fingerprint(graph, DType::kF16)).second;
   };
-  const auto changing = []<class Kind>(Kind, auto change) {
+  const auto changing = []<class Kind>(const Kind&, auto change) {
     return [=](Op& op) {
       if (auto* found = std::get_if<Kind>(&op)) change(*found);
     };
