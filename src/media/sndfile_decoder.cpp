@@ -6,6 +6,8 @@
 #include <vector>
 
 #include <sndfile.h>
+#define OV_EXCLUDE_STATIC_CALLBACKS
+#include <vorbis/vorbisfile.h>
 
 #include "media/audio_codecs.h"
 #include "media/audio_containers.h"
@@ -14,12 +16,33 @@
 namespace triga {
 namespace {
 
+// libsndfile 1.2 leaks what it has read of Vorbis headers that turn out to be damaged, so they are tried here
+// first.
+void check_vorbis_headers(const MediaFile& file, FileBytes bytes) {
+  constexpr size_t kPageHeaderBytes = 27;  // the last counts the lengths that follow it
+  if (bytes.size() < kPageHeaderBytes) return;
+  if (!has_at(bytes, kPageHeaderBytes + static_cast<size_t>(bytes[kPageHeaderBytes - 1]), "\x01vorbis"))
+    return;
+  FileCursor cursor(*file.storage, bytes);
+  ov_callbacks stream{};
+  stream.read_func = [](void* out, size_t size, size_t count, void* source) {
+    return static_cast<FileCursor*>(source)->read(out, size * count) / size;
+  };
+  OggVorbis_File vorbis{};
+  if (ov_test_callbacks(&cursor, &vorbis, nullptr, 0, stream) != 0)
+    fail_as_damaged(file, "its Vorbis headers cannot be read");
+  ov_clear(&vorbis);
+}
+
 class SndfileDecoder final : public AudioDecoder {
  public:
   SndfileDecoder(const MediaFile& file, TypedBytes content)
       : file_(file), cursor_(*file.storage, content.bytes) {
     if (content.type == FileType::kWav) placeholder_ = check_wav_chunks(file, content.bytes);
-    if (content.type == FileType::kOgg) check_ogg_pages(file, content.bytes);
+    if (content.type == FileType::kOgg) {
+      check_ogg_pages(file, content.bytes);
+      check_vorbis_headers(file, content.bytes);
+    }
     const SF_INFO info = open();
     const bool counted = info.frames != SF_COUNT_MAX;  // a FLAC that was written to a pipe is not
     format_ = {static_cast<size_t>(info.samplerate), static_cast<size_t>(info.channels),

@@ -70,7 +70,8 @@ Json run_all(const Json& task) {
       index_of.emplace(add(engine, request), answers.size());
       answers.push_back(Json::array());
     } catch (const Error& error) {
-      answers.push_back({delta_json({.finish_reason = FinishReason::kError, .error = error.what()})});
+      answers.push_back(
+          Json::array({delta_json({.finish_reason = FinishReason::kError, .error = error.what()})}));
     }
   }
   size_t encodings = 0;
