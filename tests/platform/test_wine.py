@@ -68,8 +68,8 @@ def test_kernels_do_not_count_on_an_aligned_stack(isa):
 
 
 def test_the_library_exports_what_a_c_program_imports(tmp_path):
-    (log,) = WINDOWS_BUILD.rglob("log.cpp.obj")
-    assert re.search(rb"-export:\S*set_log_sink", log.read_bytes())
+    (base,) = WINDOWS_BUILD.rglob("libtriga_base.a")
+    assert re.search(rb"-export:\S*set_log_sink", base.read_bytes())
 
     (tmp_path / "user.c").write_text(
         "#include <triga/triga.h>\nconst char* complaint(void) { return triga_last_error(); }\n"
