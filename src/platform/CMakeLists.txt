@@ -3,7 +3,7 @@ triga_layer(platform USES triga_base Threads::Threads ${CMAKE_DL_LIBS})
 # The sources in this folder serve every system. Android counts as Linux.
 if(WIN32)
   set(folders windows)
-  target_link_libraries(triga_platform PRIVATE advapi32 shell32 userenv ws2_32)
+  target_link_libraries(triga_platform PRIVATE advapi32 shell32 synchronization userenv ws2_32)
 elseif(APPLE)
   set(folders posix macos)
 else()

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "platform/address_wait.h"
 #include "platform/affinity.h"
 
 namespace triga {
@@ -84,13 +85,13 @@ struct ThreadPool::State {
 
   void announce() {
     ++loops_started;
-    loops_started.notify_all();
+    wake_waiters(loops_started);
   }
 
   void serve(size_t thread) {
     pin_this_thread(pinned_cpus);
     for (uint32_t seen = 0; !stopping;) {
-      await([&] { return loops_started != seen; }, [&] { loops_started.wait(seen); });
+      await([&] { return loops_started != seen; }, [&] { wait_while_equal(loops_started, seen); });
       seen = loops_started;
       work(thread);
     }
@@ -102,7 +103,7 @@ struct ThreadPool::State {
       TaskRange& range = ranges[(thread + offset) % ranges.size()];
       for (; const auto task = range.claim(offset == 0); ++done) execute(*task, thread);
     }
-    if (done != 0 && unfinished.fetch_sub(done) == done) unfinished.notify_one();
+    if (done != 0 && unfinished.fetch_sub(done) == done) wake_waiters(unfinished);
   }
 
   void execute(size_t task, size_t thread) {
@@ -162,7 +163,7 @@ void ThreadPool::run(size_t count, const void* context, Trampoline call) {
 
   state.work(0);
   uint32_t left = 0;
-  await([&] { return (left = state.unfinished) == 0; }, [&] { state.unfinished.wait(left); });
+  await([&] { return (left = state.unfinished) == 0; }, [&] { wait_while_equal(state.unfinished, left); });
   if (state.failure) std::rethrow_exception(std::exchange(state.failure, nullptr));
 }
 
