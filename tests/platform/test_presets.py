@@ -16,6 +16,7 @@ PORTS = {
     "Boost": "boost-beast",
     "LIBJPEG": "libjpeg-turbo",
     "PkgConfig": "pkgconf",
+    "VORBISFILE": "libvorbis",
     "nlohmann_json": "nlohmann-json",
     **dict.fromkeys(["Threads", "triga"]),
 }
