@@ -35,10 +35,12 @@ struct BatchSequence {
   uint32_t state_to = 0;
   // Tokens that also see those after them in this range, as an image's may. It ends within these rows.
   SlotRange two_way;
+  // The length of its memory, in a graph that leaves that open. They count among the cached.
+  size_t given_slots = 0;
 
   // What the token in `slot` attends to. Neither end falls as the slot rises. No row lies in the memory.
   SlotRange seen(const op::PagedAttention& part, size_t slot) const {
-    if (part.reads_memory) return {0, part.memory_slots};
+    if (part.reads_memory) return {0, part.memory_slots != 0 ? part.memory_slots : given_slots};
     const size_t behind = part.window != 0 && slot >= part.window ? slot + 1 - part.window : 0;
     return {std::max(behind, part.memory_slots), two_way.contains(slot) ? two_way.end : slot + 1};
   }

@@ -86,8 +86,12 @@ struct PagedAttention {
   size_t part = 0;  // of the KV cache; the Builder numbers them from 0
   // A sequence may start with slots of *memory*, which no row made: the caller writes an encoder's keys and
   // values there. A node that reads them sees nothing else, and in any other node they may hold anything.
+  // With 0 here, each sequence gives the length, and the other nodes see the memory as earlier tokens: so a
+  // policy's expert sees its prefix.
   size_t memory_slots = 0;
   bool reads_memory = false;
+
+  bool is_given_memory() const { return reads_memory || memory_slots == 0; }
 };
 
 // (q, k, v) -> softmax(q * k^T * scale) * v for each head. A row sees every row of its sequence, and nothing

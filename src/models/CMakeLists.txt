@@ -1,3 +1,5 @@
 triga_layer(models USES triga_graph triga_formats triga_media)
+file(GLOB policies CONFIGURE_DEPENDS policies/*.cpp)
+target_sources(triga_models PRIVATE ${policies})
 file(GLOB towers CONFIGURE_DEPENDS towers/*.cpp)
 target_sources(triga_models PRIVATE ${towers})

@@ -50,7 +50,7 @@ class PlacedGraph {
   }
 
   // Fills slots of a sequence's memory, in the order of the slots if it takes several calls.
-  // rows: [range.count, the key and then the value of each part that reads memory].
+  // rows: [range.count, the key and then the value of each part that is given memory].
   void write_memory(PlacedKv& kv, const KvRange& range, const float* rows);
 
   // By device: how many nodes it has run, in all runs so far.

@@ -123,11 +123,11 @@ void PlacedKv::write_memory(const KvRange& range, const float* rows,
   for (const Phase phase : kPhases) stores_on(devices[phase]);
   size_t row_width = 0;
   for (const op::PagedAttention& part : parts_)
-    row_width += part.reads_memory ? 2 * part.kv_heads * part.head_dim : 0;
+    row_width += part.is_given_memory() ? 2 * part.kv_heads * part.head_dim : 0;
 
   for (const op::PagedAttention& part : parts_) {
-    if (!part.reads_memory) continue;
-    TRIGA_CHECK(range.first + range.count <= part.memory_slots);
+    if (!part.is_given_memory()) continue;
+    TRIGA_CHECK(part.memory_slots == 0 || range.first + range.count <= part.memory_slots);
     const auto attends = [&](const Copy& copy) {
       return copy.device == devices[kDecode][part.part] || copy.device == devices[kPrefill][part.part];
     };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/policy_stage.h"
 #include "placement/device_profile.h"
 #include "placement/verify/supervisor.h"
 
@@ -18,6 +19,9 @@ struct ModelSource {
   size_t context = 0;       // as in CheckpointOptions
   std::string mmproj;       // likewise
   bool is_encoder = false;  // the graph is its tower's
+  // For a policy. Its vision stage is an encoder too.
+  std::optional<PolicyStage> policy_stage{};
+  std::filesystem::path backbone{};
 };
 
 struct CheckRequest {
