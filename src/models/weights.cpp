@@ -51,6 +51,13 @@ std::vector<float> WeightSource::values(const std::string& name, const Shape& sh
   return values;
 }
 
+void WeightSource::skip(const std::string& module) {
+  const std::string prefix = module + '.';
+  const TensorMap& tensors = checkpoint_.tensors;
+  for (auto at = tensors.lower_bound(prefix); at != tensors.end() && at->first.starts_with(prefix); ++at)
+    taken_.insert(at->first);
+}
+
 void WeightSource::finish() const {
   for (const auto& [name, tensor] : checkpoint_.tensors) {
     if (taken_.contains(name)) continue;
@@ -83,6 +90,10 @@ op::Linear Weights::linear(size_t rows, size_t columns, Bias bias) const {
   op::Linear linear{matrix(rows, columns)};
   if (bias == Bias::kRequired || has("bias")) linear.bias = vector("bias", rows);
   return linear;
+}
+
+op::Linear Weights::precise_linear(size_t rows, size_t columns) const {
+  return {source_.precise_matrix(prefix_ + "weight", rows, columns), vector("bias", rows)};
 }
 
 op::Linear Weights::router(size_t experts, size_t columns) const {

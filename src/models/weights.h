@@ -29,6 +29,8 @@ class WeightSource {
   Weight precise_matrix(const std::string& name, size_t rows, size_t columns);
   std::vector<float> values(const std::string& name, const Shape& shape);
 
+  // Leaves out the tensors under this name, such as "layers.3", that were not asked for.
+  void skip(const std::string& module);
   // Throws if a tensor was never asked for: the file is then a model that we would run wrongly.
   void finish() const;
 
@@ -57,6 +59,8 @@ class Weights {
   Weight matrix(size_t rows, size_t columns) const;
   op::Embed embedding(size_t rows, size_t columns) const;
   op::Linear linear(size_t rows, size_t columns, Bias bias = Bias::kIfPresent) const;
+  // With a bias, and never quantised at load.
+  op::Linear precise_linear(size_t rows, size_t columns) const;
   // It is never quantised at load: it is small, and an error in it picks another expert.
   op::Linear router(size_t experts, size_t columns) const;
   op::RmsNorm rms_norm(size_t size) const;

@@ -26,6 +26,7 @@ struct SmolVlaConfig {
   // The others see only the prefix; with 0, all do.
   size_t self_attention_period = 0;
   bool marks_images = false;  // with special tokens before and after each
+  size_t empty_cameras = 0;
 };
 
 struct Pi0Config {};
