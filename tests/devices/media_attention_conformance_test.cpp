@@ -149,7 +149,8 @@ class MediaAttention : public ::testing::TestWithParam<std::tuple<std::string, D
   };
 
   // Memory is NaN for a node that does not read it.
-  bool start(const op::PagedAttention& shape, size_t block_tokens = 32, bool shuffled = true) {
+  bool start(const op::PagedAttention& shape, size_t block_tokens = 32, bool shuffled = true,
+             size_t step_tokens = Rig::Options().step_tokens) {
     op = shape;
     Builder g;
     const Value q = g.input("q", op.heads * op.head_dim);
@@ -163,16 +164,31 @@ class MediaAttention : public ::testing::TestWithParam<std::tuple<std::string, D
     std::iota(blocks.begin(), blocks.end(), 0);
     if (shuffled) std::ranges::shuffle(blocks, random);
     for (const std::string& each : {device, std::string("reference")})
-      rigs.push_back(std::make_unique<Rig>(each, graph, Rig::Options{format, blocks.size()}));
+      rigs.push_back(std::make_unique<Rig>(
+          each, graph, Rig::Options{.kv = format, .kv_blocks = blocks.size(), .step_tokens = step_tokens}));
     for (size_t sequence = 0; sequence < 2; ++sequence) {
-      cached[sequence] = op.memory_slots;
-      if (op.memory_slots == 0) continue;
-      const Floats keys = kv_rows(op.memory_slots, op.reads_memory);
-      const Floats values = kv_rows(op.memory_slots, op.reads_memory);
-      for (const auto& rig : rigs)
-        rig->kv().write(op, {blocks_of(sequence), 0, op.memory_slots}, keys.data(), values.data());
+      cached[sequence] = given[sequence] = 0;
+      if (op.memory_slots != 0) write_memory(sequence, op.memory_slots);
     }
     return true;
+  }
+
+  // The sequence starts again, after these slots.
+  void write_memory(size_t sequence, size_t slots) {
+    const Floats keys = kv_rows(slots, op.is_given_memory());
+    const Floats values = kv_rows(slots, op.is_given_memory());
+    for (const auto& rig : rigs)
+      rig->kv().write(op, {blocks_of(sequence), 0, slots}, keys.data(), values.data());
+    cached[sequence] = slots;
+    if (op.memory_slots == 0) given[sequence] = slots;
+  }
+
+  // Twice in the same slots, as an expert's steps are.
+  void expect_steps_after_given_slots(const std::vector<Rows>& step) {
+    for (int round = 0; round < 2; ++round) {
+      cached = given;
+      expect_step(step);
+    }
   }
 
   // A row's own key and value are NaN for a node that reads memory.
@@ -181,6 +197,7 @@ class MediaAttention : public ::testing::TestWithParam<std::tuple<std::string, D
     for (const Rows& rows : step) {
       batch.add(rows.count, cached[rows.sequence], blocks_of(rows.sequence));
       batch.sequences.back().two_way = rows.two_way;
+      batch.sequences.back().given_slots = given[rows.sequence];
       cached[rows.sequence] += rows.count;
     }
     for (uint32_t& position : batch.positions) position -= op.memory_slots;
@@ -221,6 +238,7 @@ class MediaAttention : public ::testing::TestWithParam<std::tuple<std::string, D
   Graph graph;
   std::vector<uint32_t> blocks;
   std::array<size_t, 2> cached{};
+  std::array<size_t, 2> given{};
   std::vector<std::unique_ptr<Rig>> rigs;
 };
 
@@ -273,6 +291,51 @@ TEST_P(MediaAttention, DecodeAfterWhispersMemory) {
     expect_step({{0, 3}});
     expect_step({{0, 1}});
     expect_step({{0, 1}, {1, 1}});
+  }
+}
+
+// Steps of one shape follow each other, so a device that keeps what it built for one must not keep a length.
+TEST_P(MediaAttention, GivenSlotsOfAnotherLengthInEachRun) {
+  for (const bool reads_memory : {true, false}) {
+    for (const bool shuffled : {true, false}) {
+      if (!start({3, 1, 64, 0, usual_scale(64), 0, 0, reads_memory}, 32, shuffled)) continue;
+      for (const size_t slots : {45, 39, 47, 1, 64, 141}) {
+        write_memory(0, slots);
+        expect_steps_after_given_slots({{0, 10}});
+        expect_steps_after_given_slots({{0, 1}});
+      }
+    }
+  }
+}
+
+TEST_P(MediaAttention, GivenSlotsOfAnotherLengthInEachSequence) {
+  for (const bool reads_memory : {true, false}) {
+    if (!start({2, 2, 32, 0, usual_scale(32), 0, 0, reads_memory}, 16)) continue;
+    for (const auto& [first, second] : {std::pair<size_t, size_t>{70, 5}, {33, 50}}) {
+      write_memory(0, first);
+      write_memory(1, second);
+      expect_steps_after_given_slots({{0, 7}, {1, 7}});
+      expect_steps_after_given_slots({{0, 1}, {1, 1}});
+      expect_step({{0, 3}, {1, 20}});
+    }
+  }
+}
+
+TEST_P(MediaAttention, GivenSlotsInAStepLongerThanTheDeviceWasToldOf) {
+  for (const bool reads_memory : {true, false}) {
+    if (!start({3, 1, 64, 0, usual_scale(64), 0, 0, reads_memory}, 32, true, 16)) continue;
+    write_memory(0, 37);
+    write_memory(1, 66);
+    expect_steps_after_given_slots({{0, 50}, {1, 15}});
+  }
+}
+
+// As in pi0, whose first row is the state's.
+TEST_P(MediaAttention, ATwoWaySpanAfterGivenSlotsWithOneWideHead) {
+  if (!start({4, 1, 256, 0, usual_scale(256)}, 32, true, 16)) return;
+  for (const size_t slots : {43, 30}) {
+    write_memory(0, slots);
+    expect_steps_after_given_slots({{0, 21, {slots + 1, slots + 21}}});
   }
 }
 

@@ -197,8 +197,12 @@ TEST_P(RowOps, EmbedByPositionIgnoresTheIds) {
 }
 
 TEST_P(RowOps, ConcatIsExact) {
-  for (const std::vector<size_t>& widths :
-       {std::vector<size_t>{64, 64}, {5, 32}, {7}, std::vector<size_t>(13, 24), {1, 40, 3, 16}}) {
+  for (const std::vector<size_t>& widths : {std::vector<size_t>{64, 64},
+                                            {5, 32},
+                                            {7},
+                                            std::vector<size_t>(13, 24),
+                                            std::vector<size_t>(64, 40),
+                                            {1, 40, 3, 16}}) {
     std::vector<Value> parts;
     std::vector<Floats> inputs;
     for (const size_t width : widths) {

@@ -64,9 +64,11 @@ class GgmlDevice final : public Device {
     if (const auto* attention = std::get_if<op::PagedAttention>(&graph[node].op)) {
       const KvFormat format = use.kv_format;
       if (!heads_are_whole_blocks(*attention, format.dtype)) return false;
-      std::vector<uint32_t> blocks(ceil_div(attention->memory_slots + rows, format.block_tokens));
+      const size_t memory = attention->reads_memory && attention->memory_slots == 0 ? format.block_tokens
+                                                                                    : attention->memory_slots;
+      std::vector<uint32_t> blocks(ceil_div(memory + rows, format.block_tokens));
       std::iota(blocks.begin(), blocks.end(), 0);
-      const BatchSequence sequence{0, rows, attention->memory_slots, blocks};
+      const BatchSequence sequence{.rows = rows, .cached = memory, .blocks = blocks, .given_slots = memory};
       shape.layouts.push_back({AttentionKind::of(*attention, format.block_tokens)});
       shape.layouts[0].arrange({.sequences = {&sequence, 1}});
       stores.kv = new_kv_tensors(arena.get(), *attention, format.dtype, blocks.size() * format.block_tokens);

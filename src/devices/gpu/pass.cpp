@@ -46,7 +46,8 @@ void PassWriter::reserve(size_t blocks) {
 
 void PassWriter::SpanLists::add(const Span& span, bool is_short) {
   for (int row = 0; row < span.rows; ++row)
-    rows.push_back({span.first_row + row, 1, span.cached + row, span.blocks_at, span.seen_to});
+    rows.push_back(
+        {span.first_row + row, 1, span.cached + row, span.blocks_at, span.seen_to, span.given_slots});
   if (is_short) {
     short_spans.insert(short_spans.end(), rows.end() - span.rows, rows.end());
   } else {
@@ -68,6 +69,7 @@ void PassWriter::add_paged_spans(const BatchSequence& sequence, const Span& whol
   const auto add = [&](int begin, int end, int seen_to) {
     if (begin >= end) return;
     Span span{whole.first_row + begin - whole.cached, end - begin, begin, blocks_at, seen_to};
+    span.given_slots = as_int(sequence.given_slots);
     const auto rows = static_cast<size_t>(span.rows);
     const bool is_short = invariant_ || rows <= kMostShortRows;
     if (!is_short) pass.longest = std::max(pass.longest, rows);

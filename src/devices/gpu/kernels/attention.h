@@ -16,6 +16,7 @@ struct alignas(16) Span {
   int cached;
   uint32_t blocks_at;  // where the sequence's are, among the step's blocks
   int seen_to = 0;     // its rows see the tokens before this one, even those after themselves
+  int given_slots = 0;
 };
 
 // One part of the cache: [keys, values][KV heads][slots] of rows. A row is a head, zero-padded to a multiple
@@ -79,9 +80,10 @@ struct AttentionArgs {
   const uint32_t* blocks;
   int group;  // query heads for a KV head
   int window;
-  int first_seen;  // no row sees an earlier token
-  int seen_to;     // if not 0, every row sees up to this token, whatever its span says
-  float scale;     // for powers of two
+  int first_seen;     // no row sees an earlier token
+  bool reads_memory;  // every row sees up to the memory's end, and no further
+  int memory_slots;   // if 0, the memory is a span's given slots
+  float scale;        // for powers of two
 
   const void* queries;  // as HeadArgs left them; null if the kernel is to do that work too, from `inputs`
   HeadInput inputs[3];

@@ -20,7 +20,7 @@ struct AttentionTask {
   // Later runs see more tokens, so they start first. `held_back` is how many of the last are not in the
   // cache.
   TRIGA_DEVICE AttentionTask(const AttentionArgs& args, int run, int held_back = 0)
-      : span(args.spans[block_z()]),
+      : span(span_of(args)),
         blocks(args.blocks + span.blocks_at),
         first_query((blocks_y() - 1 - block_y()) / args.splits * run),
         queries(greatest(0, least(run, span.rows * args.group - first_query))),
@@ -34,12 +34,18 @@ struct AttentionTask {
     if (split >= splits) queries = 0;
   }
 
+  TRIGA_DEVICE static Span span_of(const AttentionArgs& args) {
+    Span own = args.spans[block_z()];
+    if (args.reads_memory) own.seen_to = args.memory_slots != 0 ? args.memory_slots : own.given_slots;
+    return own;
+  }
+
   // The two ends of BatchSequence::seen().
   TRIGA_DEVICE static int first_seen(const AttentionArgs& args, int token) {
     return greatest(args.first_seen, args.window != 0 ? token + 1 - args.window : 0);
   }
   TRIGA_DEVICE int seen_to(const AttentionArgs& args, int token) const {
-    return args.seen_to != 0 ? args.seen_to : greatest(token + 1, span.seen_to);
+    return args.reads_memory ? span.seen_to : greatest(token + 1, span.seen_to);
   }
   TRIGA_DEVICE int token_of(const AttentionArgs& args, int query) const {
     return span.cached + (first_query + query) / args.group;
