@@ -109,7 +109,7 @@ Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoi
     own.choice = choose_devices(options.parallel_config, request.profile_folder,
                                 stage_name(config_.media->kind), devices);
     encoder_ = std::make_unique<EncoderStage>(std::move(*tower), *checkpoint.tower, std::move(own));
-    request.encoder = &encoder_->placed();
+    request.earlier_stages = {&encoder_->placed()};
   }
   placed_ = place(std::move(text), request);
 

@@ -8,11 +8,14 @@
 namespace triga {
 namespace {
 
-// A plan serves every length of context, and is made for a middling one.
-constexpr size_t kTokensSeen = 256;
 // What each device must gain over the one before it. Less is within the error of the measurements, and would
 // cost a second copy of the weights for nothing.
 constexpr double kLeastGain = 0.02;
+
+// A language model's plan serves every length of context, and is made for a middling one.
+size_t tokens_seen(const Placement& placement) {
+  return placement.is_policy_stage ? placement.context_tokens : 256;
+}
 
 // Linears that share an input become neighbours, so that one call can hold them and nothing else.
 std::vector<size_t> linears_together(const Graph& graph) {
@@ -69,8 +72,8 @@ Assignment cheapest_cut(const Graph& graph, const Placement& placement, const Ba
   for (size_t device = 0; device < seconds.size(); ++device) {
     for (const size_t index : order) {
       const Node& node = graph.nodes[index];
-      const double cost =
-          placement.devices[device].costs.node_seconds(node, placement.rows_of(node, tokens), kTokensSeen);
+      const double cost = placement.devices[device].costs.node_seconds(node, placement.rows_of(node, tokens),
+                                                                       tokens_seen(placement));
       seconds[device].push_back(bars[device][index] == Reason::kNone ? cost : INFINITY);
     }
   }
@@ -120,7 +123,7 @@ double estimate_step(const Graph& graph, const Placement& placement, const Assig
     Traffic traffic(ordered, placement, call.begin, tokens);
     double bytes = 0;
     for (const Node& node : std::span(ordered.nodes).subspan(call.begin, call.size())) {
-      seconds += costs.node_seconds(node, placement.rows_of(node, tokens), kTokensSeen);
+      seconds += costs.node_seconds(node, placement.rows_of(node, tokens), tokens_seen(placement));
       bytes = traffic.grow();
     }
     seconds += costs.submit + costs.per_byte * bytes;

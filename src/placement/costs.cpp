@@ -49,7 +49,7 @@ double DeviceCosts::node_seconds(const Node& node, size_t rows, size_t seen) con
     return per_node + experts_seconds(*this, *mix, rows);
   if (const auto* attend = std::get_if<op::PagedAttention>(&node.op)) {
     if (attend->window != 0) seen = std::min(seen, attend->window);
-    if (attend->reads_memory) seen = attend->memory_slots;
+    if (attend->reads_memory && attend->memory_slots != 0) seen = attend->memory_slots;
     return per_node + real(node.width * std::max<size_t>(seen, 1)) * seconds_at(attention, real(rows));
   }
   if (std::holds_alternative<op::DenseAttention>(node.op))

@@ -58,7 +58,7 @@ Assignment around_shortage(const Graph& graph, const Placement& placement, Assig
   if (moved == 0) throw Error(shortage);
   log_warning("{}. In such steps, {} of {}'s nodes run on the CPU.{}", shortage.what(), moved,
               placement.devices[seat].device->info().id,
-              placement.is_encoder ? "" : " Shorter ones (--max-batch-tokens) need less.");
+              placement.steps_are_long() ? "" : " Shorter ones (--max-batch-tokens) need less.");
   return assignment;
 }
 

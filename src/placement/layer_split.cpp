@@ -113,11 +113,11 @@ std::vector<size_t> fill_evenly(std::span<const Demand> demands, const Graph& gr
     }
     const std::vector<size_t>& bytes = demands[0].bytes;
     const std::string needed = format_bytes(std::reduce(bytes.begin() + 1, bytes.end() - 1));
-    if (placement.is_encoder) {
+    if (placement.steps_are_long()) {
       fail(ErrorKind::kOutOfMemory,
-           "the encoder's layers need {}.{} Keep it on the CPU (--stage-device {}=cpu), use smaller weights, "
+           "the {}'s layers need {}.{} Keep it on the CPU (--stage-device {}=cpu), use smaller weights, "
            "or name more devices.",
-           needed, rooms, stage_of(graph));
+           placement.is_encoder ? "encoder" : stage_of(graph), needed, rooms, stage_of(graph));
     }
     const size_t fitting = tiers.layers - homeless;
     fail(ErrorKind::kOutOfMemory,
@@ -150,8 +150,8 @@ Tiers::Tiers(const Graph& graph) {
   }
 }
 
-std::string_view stage_of(const Graph& encoder) {
-  const std::string_view name = encoder.nodes.back().name;
+std::string_view stage_of(const Graph& graph) {
+  const std::string_view name = graph.nodes.back().name;
   return name.substr(0, name.find('.'));
 }
 

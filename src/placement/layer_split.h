@@ -7,7 +7,7 @@
 namespace triga {
 
 // A graph in tiers: first what precedes the layers, then each layer, and last what follows them. A node is
-// of layer N if its name starts with "layers.N.", or in an encoder with its stage and that.
+// of layer N if its name starts with "layers.N.", or with its stage and that.
 struct Tiers {
   explicit Tiers(const Graph& graph);
 
@@ -17,8 +17,8 @@ struct Tiers {
   size_t head() const { return layers + 1; }
 };
 
-// Of an encoder, whose nodes are named after it, such as "vision".
-std::string_view stage_of(const Graph& encoder);
+// Of an encoder or a policy's stage, whose nodes are named after it, such as "vision".
+std::string_view stage_of(const Graph& graph);
 
 // What an accelerator should keep free for the values of a step, if it cannot tell for itself.
 size_t scratch_bytes(const Graph& graph, const Placement& placement);

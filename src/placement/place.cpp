@@ -49,22 +49,26 @@ std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const Pl
   return quarantined;
 }
 
-// Its place among the encoder's devices; or kHost, if the encoder has not opened it.
-size_t index_in(const PlacedGraph* encoder, std::string_view id) {
-  for (size_t index = kHost + 1; encoder != nullptr && index < encoder->placement().devices.size(); ++index) {
-    if (encoder->placement().devices[index].device->info().id == id) return index;
+// Its place among the stage's devices; or kHost, if the stage has not opened it.
+size_t index_in(const PlacedGraph& stage, std::string_view id) {
+  for (size_t index = kHost + 1; index < stage.placement().devices.size(); ++index) {
+    if (stage.placement().devices[index].device->info().id == id) return index;
   }
   return kHost;
 }
 
-// One filter serves both stages, so the last to be placed says this.
-void warn_of_idle_filter(const PlacedGraph& text, const PlacedGraph* encoder) {
-  const std::string& pattern = text.placement().op_filter;
+bool is_last_stage(const ModelSource& source) {
+  return source.policy_stage ? *source.policy_stage == kPolicyStages.back() : !source.is_encoder;
+}
+
+// One filter serves all stages, so the last to be placed says this.
+void warn_of_idle_filter(const PlacedGraph& last, std::vector<const PlacedGraph*> stages) {
+  const std::string& pattern = last.placement().op_filter;
   if (pattern.empty()) return;
   const OpFilter filter(pattern);
   bool offloads = false;
-  for (const PlacedGraph* stage : {&text, encoder}) {
-    if (stage == nullptr) continue;
+  stages.push_back(&last);
+  for (const PlacedGraph* stage : stages) {
     if (std::ranges::any_of(stage->graph().nodes, [&](const Node& node) { return filter.picks(node); }))
       return;
     offloads |= stage->placement().devices.size() > 1;
@@ -75,12 +79,10 @@ void warn_of_idle_filter(const PlacedGraph& text, const PlacedGraph* encoder) {
 void open_accelerator(std::string_view id, PlacedDevice& placed, const Graph& graph,
                       const PlaceRequest& request) {
   placed.device = open_device(id, 0, parse_power_mode(request.config.power_mode));
+  placed.reserved_bytes = bytes_to_reserve(*placed.device, request.earlier_stages);
   std::set<DType> advised;
-  if (const size_t shared = index_in(request.encoder, id); shared != kHost) {
-    const PlacedGraph& encoder = *request.encoder;
-    advised = needs_of(encoder.graph()).formats;
-    if (encoder.route(kPrefill).node_counts()[shared] != 0)
-      placed.reserved_bytes = scratch_yet_to_take(*placed.device, encoder.graph(), encoder.placement());
+  for (const PlacedGraph* stage : request.earlier_stages) {
+    if (index_in(*stage, id) != kHost) advised.merge(needs_of(stage->graph()).formats);
   }
   const CostNeeds needs = needs_of(graph);
   for (const DType format : needs.formats) {
@@ -139,6 +141,7 @@ Placement host_alone(const PlaceRequest& request, const std::vector<size_t>& pin
   placement.batch_invariant = config.batch_invariant;
   placement.pinned_cpus = pinned_cpus;
   placement.is_encoder = request.source.is_encoder;
+  placement.is_policy_stage = request.source.policy_stage.has_value();
   if (config.offload_layers >= 0 && !placement.is_encoder) placement.offload_layers = config.offload_layers;
   placement.devices.push_back({pinned_cpus.empty() ? open_device(request.choice.host, config.threads)
                                                    : make_cpu_device(cpu::choose_kernels(), 0, pinned_cpus)});
@@ -164,6 +167,16 @@ std::unique_ptr<PlacedGraph> offload(const Graph& graph, const PlaceRequest& req
 
 }  // namespace
 
+size_t bytes_to_reserve(const Device& device, std::span<const PlacedGraph* const> stages) {
+  size_t bytes = 0;
+  for (const PlacedGraph* stage : stages) {
+    const size_t shared = index_in(*stage, device.info().id);
+    if (shared != kHost && stage->route(kPrefill).node_counts()[shared] != 0)
+      bytes += scratch_yet_to_take(device, stage->graph(), stage->placement());
+  }
+  return bytes;
+}
+
 std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request) {
   std::unique_ptr<PlacedGraph> placed;
   try {
@@ -171,12 +184,16 @@ std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request) {
   } catch (const Error& error) {
     const bool is_the_devices = error.kind() == ErrorKind::kDevice || error.kind() == ErrorKind::kOutOfMemory;
     if (request.choice.binding || !is_the_devices) throw;
-    log_warning("running {}on the CPU alone: {}", request.source.is_encoder ? "the encoder " : "",
-                error.what());
+    const std::optional<PolicyStage> stage = request.source.policy_stage;
+    const std::string what = stage                       ? fmt::format("the {} stage ", stage_name(*stage))
+                             : request.source.is_encoder ? "the encoder "
+                                                         : "";
+    log_warning("running {}on the CPU alone: {}", what, error.what());
   }
   if (!placed) placed = std::make_unique<PlacedGraph>(std::move(graph), host_alone(request));
-  if (request.source.is_encoder && placed->placement().devices.size() == 1) return placed;
-  if (!request.source.is_encoder) warn_of_idle_filter(*placed, request.encoder);
+  const bool is_last = is_last_stage(request.source);
+  if (!is_last && placed->placement().devices.size() == 1) return placed;
+  if (is_last) warn_of_idle_filter(*placed, request.earlier_stages);
   if (const auto mode = parse_power_mode(request.config.power_mode))
     report_power_mode(placed->placement(), *mode);
   return placed;

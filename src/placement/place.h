@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "placement/device_choice.h"
 #include "placement/placed_graph.h"
@@ -15,9 +17,13 @@ struct PlaceRequest {
   ModelSource source;
   std::filesystem::path profile_folder;
   Placement sizes;  // with no devices; what `choice` and `config` decide is not read
-  // For a text model: its encoder, which was placed first. A device that they share keeps room for its steps.
-  const PlacedGraph* encoder = nullptr;
+  // Those of the same model that are placed already, and have their KV caches. A device that this one shares
+  // with them keeps room for their steps.
+  std::vector<const PlacedGraph*> earlier_stages{};
 };
+
+// What these stages have yet to take of the device's memory.
+size_t bytes_to_reserve(const Device& device, std::span<const PlacedGraph* const> stages);
 
 // Checks and measures the accelerators that are new to the model, opens them, and says what it chose. One
 // that fails is an error if the choice is binding, and is otherwise left out, with a warning.

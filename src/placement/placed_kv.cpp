@@ -55,6 +55,10 @@ std::span<KvStore* const> PlacedKv::stores_on(std::span<const size_t> devices) {
 
 void PlacedKv::prepare(const Batch& batch, std::span<const size_t> devices) {
   for (size_t part = 0; part < parts_.size(); ++part) {
+    for (const BatchSequence& sequence : batch.sequences) {
+      if (parts_[part].reads_memory && parts_[part].memory_slots == 0)
+        TRIGA_CHECK(sequence.given_slots != 0 && sequence.given_slots <= sequence.cached);
+    }
     if (copies_[part].size() == 1) continue;
     Copy& target = *find(part, devices[part]);
     for (const BatchSequence& sequence : batch.sequences) {

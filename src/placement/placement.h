@@ -31,7 +31,8 @@ struct Placement {
   bool by_cost = false;  // or else pinned: an accelerator runs all that it can
   bool binding = true;   // or else the host takes over from an accelerator that fails
 
-  bool is_encoder = false;  // its steps are all long, so they take one route
+  bool is_encoder = false;
+  bool is_policy_stage = false;
 
   std::optional<size_t> offload_layers;
   std::string op_filter;
@@ -42,18 +43,22 @@ struct Placement {
   KvFormat kv_format;
   size_t step_tokens = 512;
   size_t step_outputs = 1;
-  size_t context_tokens = 4096;  // with a speech model's memory
+  size_t context_tokens = 4096;  // with a speech model's memory, or an expert's prefix
 
   // Every step then takes one route, as devices round differently. Each must be able to promise it.
   bool batch_invariant = false;
   bool fuse = true;
 
+  // Then they all take one route.
+  bool steps_are_long() const { return is_encoder || is_policy_stage; }
   // Of the longest step.
-  size_t most_tokens() const { return is_encoder ? step_tokens : std::min(step_tokens, context_tokens); }
+  size_t most_tokens() const {
+    return steps_are_long() ? step_tokens : std::min(step_tokens, context_tokens);
+  }
   // The rows of a node in a step that is planned for. A prompt wants the result of its last token alone.
   size_t rows_of(const Node& node, size_t tokens) const {
     if (node.rows == Rows::kTokens) return tokens;
-    return is_encoder ? std::max<size_t>(tokens * step_outputs / step_tokens, 1) : 1;
+    return steps_are_long() ? std::max<size_t>(tokens * step_outputs / step_tokens, 1) : 1;
   }
 
   CompileOptions compile_options() const { return {fuse, batch_invariant, step_tokens, step_outputs}; }

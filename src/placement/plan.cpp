@@ -181,7 +181,7 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
 
   const size_t most_tokens = placement.most_tokens();
   const std::vector<Reason> held = held_back(graph, placement);
-  const size_t least_tokens = placement.is_encoder ? most_tokens : 1;
+  const size_t least_tokens = placement.steps_are_long() ? most_tokens : 1;
   const ByPhase<Bars> supported = {bars_at(least_tokens, graph, placement, held),
                                    bars_at(most_tokens, graph, placement, held)};
   ByPhase<Bars> bars = supported;
@@ -190,7 +190,7 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
 
   if (placement.by_cost) {
     prefill = by_cost(graph, placement, bars[kPrefill], most_tokens);
-    decode = placement.is_encoder ? prefill : by_cost(graph, placement, bars[kDecode], 1);
+    decode = placement.steps_are_long() ? prefill : by_cost(graph, placement, bars[kDecode], 1);
   } else {
     decode = pinned(graph, bars[kDecode]);
     prefill = pinned(graph, bars[kPrefill]);
@@ -200,6 +200,9 @@ Plan make_plan(const Graph& graph, const Placement& placement) {
     plan.prefill_rows = placement.min_offload_rows;
     decode = prefill;
     unseat(decode, Reason::kFewRows, [](size_t, size_t) { return true; });
+    // A second route would hold a second copy of the weights.
+    if (placement.is_policy_stage)
+      plan.assignments.fill(Assignment(most_tokens >= plan.prefill_rows ? prefill : decode));
   } else if (placement.batch_invariant || (placement.min_offload_rows == 1 && placement.by_cost)) {
     decode = prefill;
   } else if (placement.by_cost) {

@@ -177,7 +177,7 @@ std::vector<std::string> describe_placement(const PlacedGraph& placed) {
     describe_route(placed, placed.route(kDecode), "shorter steps", lines);
   }
   for (std::string& line : lines) {
-    if (placed.placement().is_encoder && !line.starts_with(' '))
+    if (placed.placement().steps_are_long() && !line.starts_with(' '))
       line = fmt::format("{}, {}", stage_of(placed.graph()), line);
   }
   return lines;

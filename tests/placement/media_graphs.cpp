@@ -126,4 +126,24 @@ Graph MediaDecoder::build() const {
   return std::move(g).finish(logits);
 }
 
+Graph SmallExpert::build() const {
+  MediaBuilder g(DType::kF32);
+  Value x;
+  {
+    const auto stage = g.scope("expert");
+    x = g.input("actions", kWidth);
+    op::PagedAttention attention{MediaBuilder::kHeads, MediaBuilder::kHeads, MediaBuilder::kHeadDim, 0,
+                                 MediaBuilder::kScale};
+    for (size_t layer = 0; layer < 2; ++layer) {
+      const auto scope = g.scope("layers." + std::to_string(layer));
+      attention.reads_memory = layer == 1;
+      x = g.self_attention(x, std::nullopt, [&](Value q, Value k, Value v) {
+        return g.paged_attention("attend", q, k, v, attention);
+      });
+    }
+    x = g.project("out_proj", g.select_outputs("outputs", x));
+  }
+  return std::move(g).finish(x);
+}
+
 }  // namespace triga::test

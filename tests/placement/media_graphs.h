@@ -27,4 +27,12 @@ struct MediaDecoder {
   Graph build() const;
 };
 
+// A policy's last stage. Its first layer attends to the given slots and to its own rows, and its second to
+// the given slots alone.
+struct SmallExpert {
+  static constexpr size_t kWidth = MediaDecoder::kWidth;  // of its input, keys, values and result
+
+  Graph build() const;
+};
+
 }  // namespace triga::test
