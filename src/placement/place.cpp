@@ -18,6 +18,7 @@ namespace {
 
 // The nodes that the device may not run. Throws if it may run none.
 std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const PlaceRequest& request) {
+  if (request.quarantine) return request.quarantine(device);
   const ProfileFolder profiles(request.profile_folder);
   const CheckRequest check_request{device,
                                    graph,

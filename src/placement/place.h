@@ -1,8 +1,11 @@
 // From a model's graph and the devices chosen to a graph that is ready to run.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "placement/device_choice.h"
@@ -20,6 +23,8 @@ struct PlaceRequest {
   // Those of the same model that are placed already, and have their KV caches. A device that this one shares
   // with them keeps room for their steps.
   std::vector<const PlacedGraph*> earlier_stages{};
+  // If set, it gives the nodes that a device may not run, in place of its check and its record.
+  std::function<std::set<std::string>(const DeviceInfo&)> quarantine{};
 };
 
 // What these stages have yet to take of the device's memory.
