@@ -12,7 +12,7 @@
 #include "formats/folder_pooling.h"
 #include "formats/limits.h"
 #include "formats/packed_modules.h"
-#include "formats/safetensors.h"
+#include "formats/policy/policy_checkpoint.h"
 #include "formats/tensor_names.h"
 #include "formats/tower.h"
 #include "platform/mapped_file.h"
@@ -93,14 +93,6 @@ std::vector<StoredTensor> read_shards(const fs::path& index_path) {
          index.file(), quote(tensor), quote(shard));
   }
   return tensors;
-}
-
-std::vector<StoredTensor> read_weights(const fs::path& folder, const std::string& name) {
-  const fs::path path = folder / name;
-  if (is_present(path)) return name.ends_with(".json") ? read_shards(path) : read_weight_file(path);
-  const std::string index = name + ".index.json";
-  if (is_present(folder / index)) return read_shards(folder / index);
-  refuse_missing(folder, name == kDefaultWeightFile ? fmt::format("{} or {}", name, index) : quote(name));
 }
 
 bool is_all_zeros(const Tensor& tensor) {
@@ -194,7 +186,20 @@ void read_tower(const fs::path& folder, const JsonSection& file, const Wrapper& 
 
 }  // namespace
 
+std::vector<StoredTensor> read_folder_weights(const fs::path& folder, const std::string& name) {
+  const fs::path path = folder / name;
+  if (is_present(path)) return name.ends_with(".json") ? read_shards(path) : read_weight_file(path);
+  const std::string index = name + ".index.json";
+  if (is_present(folder / index)) return read_shards(folder / index);
+  refuse_missing(folder, name == kDefaultWeightFile ? fmt::format("{} or {}", name, index) : quote(name));
+}
+
 Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options) {
+  if (is_policy_folder(folder)) {
+    fail(ErrorKind::kUnsupported,
+         "{} is a robot policy, not a language model. Run it with `triga act`, or load it as a Policy.",
+         folder.string());
+  }
   const fs::path config_path = folder / "config.json";
   if (!is_present(config_path)) refuse_missing(folder, "config.json");
   if (!options.mmproj.empty() && options.mmproj != kNoTower) {
@@ -214,7 +219,7 @@ Checkpoint open_folder(const fs::path& folder, const CheckpointOptions& options)
     weight_file = config.weight_file.empty() ? kDefaultWeightFile : config.weight_file;
     check_stays_inside(config_path.string(), weight_file);
   }
-  std::vector<StoredTensor> stored = read_weights(folder, weight_file);
+  std::vector<StoredTensor> stored = read_folder_weights(folder, weight_file);
   std::erase_if(stored, is_derived_buffer);
   const fs::path gptq_path = folder / "quantize_config.json";
   if (std::ranges::any_of(stored, &StoredTensor::integer_bytes) && is_present(gptq_path))

@@ -111,6 +111,20 @@ JsonSection JsonSection::section(std::string_view key) const {
   return inner;
 }
 
+std::vector<JsonSection> JsonSection::sections(std::string_view key) const {
+  const Json* value = find(key);
+  if (value == nullptr) return {};
+  if (!value->is_array()) refuse(key, *value, "a list");
+  std::vector<JsonSection> result;
+  for (const Json& element : *value) {
+    if (!element.is_object()) refuse(key, element, "an object");
+    JsonSection& inner = result.emplace_back(*this);
+    inner.prefix_ = fmt::format("{}[{}].", path_of(key), result.size() - 1);
+    inner.objects_ = {&element};
+  }
+  return result;
+}
+
 JsonSection JsonSection::overlaid_with(std::string_view key) const {
   JsonSection both = section(key);
   both.prefix_ = prefix_;

@@ -40,6 +40,8 @@ class JsonSection {
 
   // The object under `key`. If there is none, a section in which every key is absent.
   JsonSection section(std::string_view key) const;
+  // The objects in the list under `key`.
+  std::vector<JsonSection> sections(std::string_view key) const;
 
   // This section, with the keys of the object under `key` laid over its own.
   JsonSection overlaid_with(std::string_view key) const;

@@ -37,4 +37,11 @@ constexpr size_t kMaxMerge = 16;         // patches on a side of a token
 constexpr size_t kMaxTilesASide = 32;
 constexpr size_t kMaxPatchFrames = 16;
 
+constexpr size_t kMaxPolicyCameras = 16;
+constexpr size_t kMaxCameraSide = 65'536;
+constexpr size_t kMaxJoints = 1'024;  // values in a state or an action, with their padding
+constexpr size_t kMaxChunkSteps = 1'024;
+constexpr size_t kMaxFlowSteps = 1'024;
+constexpr size_t kMaxTaskTokens = 4'096;
+
 }  // namespace triga

@@ -339,7 +339,7 @@ def write_policy(
     write_json(folder / "config.json", config)
 
     weights = random_weights(shapes(config), seed)
-    if config["type"] == "pi0":  # LeRobot loads the head over the embedding
+    if config["type"] == "pi0":  # as in PaliGemma, which ties them
         name = "model.paligemma_with_expert.paligemma"
         weights[f"{name}.lm_head.weight"] = weights[f"{name}.model.language_model.embed_tokens.weight"]
     if edit:

@@ -9,7 +9,7 @@
 
 namespace triga {
 
-// Whether its config.json is LeRobot's, of any type of policy. Never throws.
+// Whether LeRobot saved it, whatever the type of policy. Never throws.
 bool is_policy_folder(const std::filesystem::path& path);
 
 // Other models whose small files a policy needs, each by its hub name or as a path. Neither needs weights.
@@ -20,8 +20,8 @@ struct PolicyNeeds {
 
 PolicyNeeds read_policy_needs(const std::filesystem::path& folder);
 
-// Each part is what a WeightSource reads. Its config has hidden_size and rms_norm's epsilon, and its tensors
-// are those that a prediction uses, under these names:
+// Each part is what a WeightSource reads. Its config has hidden_size, which for vision is the backbone's, and
+// rms_norm's epsilon. Its tensors have these names:
 struct PolicyCheckpoint {
   PolicyConfig config;
   // Those that siglip() reads, and "projection".

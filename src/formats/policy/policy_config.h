@@ -27,6 +27,7 @@ struct SmolVlaConfig {
   size_t self_attention_period = 0;
   bool marks_images = false;  // with special tokens before and after each
   size_t empty_cameras = 0;
+  bool adapts_to_aloha = false;
 };
 
 struct Pi0Config {};

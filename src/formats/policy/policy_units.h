@@ -14,6 +14,8 @@ namespace triga {
 struct Scaling {
   std::vector<float> scale;
   std::vector<float> offset;
+  // The policy's value at `offset`, which is rounded. It is -1 for a joint whose range is a single point.
+  std::vector<float> at_offset;
 };
 
 // Its functions allocate nothing. A state is [state_size], and an action [action_size].

@@ -24,13 +24,17 @@ void finish_smolvlm(std::string_view file, VisionConfig vision, ModelConfig& tex
 
 }  // namespace
 
-void read_smolvlm_folder(const std::filesystem::path& folder, const JsonSection& config, ModelConfig& text,
-                         Tower& tower) {
+VisionConfig read_smolvlm_encoder(const JsonSection& config) {
   VisionConfig vision =
       read_siglip(config.section("vision_config"),
                   {.hidden = 1152, .inner = 3072, .heads = 16, .layers = 12, .patch = 32, .image_size = 224});
   vision.merge = config.size("scale_factor", kMaxMerge).value_or(2);
+  return vision;
+}
 
+void read_smolvlm_folder(const std::filesystem::path& folder, const JsonSection& config, ModelConfig& text,
+                         Tower& tower) {
+  VisionConfig vision = read_smolvlm_encoder(config);
   const auto [processor, image] =
       open_processor_files(folder, {"Idefics3ImageProcessor", "SmolVLMImageProcessor"});
   vision.pixels = read_pixel_config(image, {.resample = Resample::kLanczos});

@@ -48,6 +48,9 @@ void key_siglip_tensors(const GgufFile& mmproj, const VisionConfig& vision, std:
 // SigLIP's keys in a vision_config. `usual` holds where it is silent.
 VisionConfig read_siglip(const JsonSection& section, VisionConfig usual);
 
+// The sizes in the whole of a SmolVLM's config.json.
+VisionConfig read_smolvlm_encoder(const JsonSection& config);
+
 // One value for all of red, green and blue, or one for each.
 std::array<float, 3> checked_channels(std::string_view file, std::string_view key,
                                       std::span<const float> values, Interval range);

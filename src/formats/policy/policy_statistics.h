@@ -1,0 +1,28 @@
+// The means, deviations and ranges of a robot's values, from a policy's files or from a data set's.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/policy/policy_processors.h"
+
+namespace triga {
+
+struct FeatureStatistics {
+  std::string file;                          // for errors
+  std::array<std::vector<float>, 2> values;  // those that the mode names; each is finite, and [size]
+};
+
+// `choice` is as PolicyOptions::statistics. The normalizer has a mode.
+FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, size_t size,
+                                          const std::string& choice);
+
+// Whether the normalizer's own statistics show that training had this feature. Never throws.
+bool was_in_training(const FeatureNormalizer& normalizer, std::string_view feature);
+
+// Throws, with `cause` and the way to supply others.
+[[noreturn]] void refuse_statistics(std::string_view file, std::string_view cause);
+
+}  // namespace triga
