@@ -46,8 +46,23 @@ size_t Activations::first_token(size_t sequence) const {
   return std::accumulate(before.begin(), before.end(), size_t{0});
 }
 
+// A prefix is as long as its task makes it, so a device may not hold on to the length.
+size_t Activations::memory_of(size_t sequence) const {
+  return policy ? ceil_div(policy->given_slots, sequence + 1) : memory_slots;
+}
+
+// A policy's leaves out as many rows at each end as it really does.
+SlotRange Activations::two_way_of(size_t sequence) const {
+  if (!policy) return sequence == 0 ? two_way : SlotRange();
+  if (policy->two_way.begin == policy->two_way.end) return {};
+  const size_t length = lengths[sequence];
+  return {std::min(policy->two_way.begin, length / 3),
+          length - std::min(policy->rows - policy->two_way.end, length / 3)};
+}
+
 uint32_t Activations::position(size_t token) const {
-  return static_cast<uint32_t>(token_alone(token).pieces[0].first % position_limit);
+  const Piece piece = token_alone(token).pieces[0];
+  return static_cast<uint32_t>(((policy ? memory_of(piece.sequence) : 0) + piece.first) % position_limit);
 }
 
 uint32_t Activations::position(size_t token, const op::RopeAngles& op, size_t pair) const {
@@ -84,8 +99,9 @@ void Activations::drop_before(const Graph& graph, size_t node) {
   }
 }
 
-Step Activations::every_token() const {
-  if (is_of_encoder()) return step_of(tokens());
+Step Activations::every_token() const { return runs_whole() ? step_of(tokens()) : every_sequence(); }
+
+Step Activations::every_sequence() const {
   Step step;
   for (size_t sequence = 0; sequence < lengths.size(); ++sequence)
     step.pieces.push_back({sequence, 0, lengths[sequence]});
@@ -99,7 +115,7 @@ Step Activations::token_alone(size_t token) const {
 }
 
 Step Activations::step_of(size_t rows) const {
-  if (is_of_encoder()) return {{{0, 0, round_up(rows, group)}}};
+  if (runs_whole()) return {{{0, 0, round_up(rows, group)}}};
   Step step;
   for (size_t turn = 0; rows != 0; ++turn) {
     const size_t sequence = turn % lengths.size();
@@ -111,7 +127,7 @@ Step Activations::step_of(size_t rows) const {
 }
 
 Step Activations::fitted(Step step, bool attends) const {
-  if (is_of_encoder()) {
+  if (runs_whole()) {
     const auto [sequence, first, rows] = step.pieces[0];
     if (attends) return {{{sequence, 0, lengths[sequence]}}};
     return {{{sequence, first - first % group, round_up(first % group + rows, group)}}};
@@ -131,6 +147,7 @@ Step Activations::fitted(Step step, bool attends) const {
 
 Activations Activations::stretched(const Node& node, size_t length) const {
   Activations result{{length}, std::vector<TokenId>(length), NodeValues(values.size()), group, memory_slots};
+  result.policy = policy;
   for (const Value input : node.inputs) {
     const Matrix& real = (*this)[input];
     Matrix blend(length, real.width);
@@ -150,8 +167,11 @@ Activations Activations::stretched(const Node& node, size_t length) const {
 StepBatch::StepBatch(const Activations& activations, const Step& step, size_t block_tokens,
                      size_t output_stride, size_t window)
     : memory_slots_(activations.memory_slots) {
+  const auto cached_before = [&](const Piece& piece) {
+    return activations.is_of_encoder() ? 0 : activations.memory_of(piece.sequence) + piece.first;
+  };
   const auto blocks_of = [&](const Piece& piece) {
-    return activations.is_of_encoder() ? 0 : ceil_div(memory_slots_ + piece.first + piece.rows, block_tokens);
+    return activations.is_of_encoder() ? 0 : ceil_div(cached_before(piece) + piece.rows, block_tokens);
   };
   size_t count = 0;
   for (const Piece& piece : step.pieces) count += blocks_of(piece);
@@ -164,12 +184,13 @@ StepBatch::StepBatch(const Activations& activations, const Step& step, size_t bl
   size_t used = 0;
   for (const Piece& piece : step.pieces) {
     const size_t index = sequences_.size();
-    BatchSequence& sequence = sequences_.emplace_back(BatchSequence{
-        tokens_.size(), piece.rows, activations.is_of_encoder() ? 0 : memory_slots_ + piece.first,
-        std::span(blocks_).subspan(used, blocks_of(piece))});
-    if (const SlotRange span = activations.two_way;
-        piece.sequence == 0 && piece.first <= span.begin && span.end <= piece.first + piece.rows)
-      sequence.two_way = span;
+    BatchSequence& sequence =
+        sequences_.emplace_back(BatchSequence{tokens_.size(), piece.rows, cached_before(piece),
+                                              std::span(blocks_).subspan(used, blocks_of(piece))});
+    if (activations.policy) sequence.given_slots = activations.memory_of(piece.sequence);
+    if (const SlotRange span = activations.two_way_of(piece.sequence);
+        span != SlotRange() && piece.first <= span.begin && span.end <= piece.first + piece.rows)
+      sequence.two_way = {sequence.given_slots + span.begin, sequence.given_slots + span.end};
     if (window != 0) {
       sequence.window_blocks = {&window_blocks_[used], blocks_of(piece)};
       std::fill_n(&window_blocks_[used], blocks_before_window(sequence, window, block_tokens), kSpareBlock);
@@ -213,7 +234,7 @@ std::vector<StepBatch::HeldState> StepBatch::held_states() const {
 }
 
 std::vector<size_t> StepBatch::past_tokens(const BatchSequence& sequence) const {
-  std::vector<size_t> past(sequence.cached - memory_slots_);
+  std::vector<size_t> past(sequence.cached - memory_slots_ - sequence.given_slots);
   std::iota(past.begin(), past.end(), tokens_[sequence.first_row] - past.size());
   return past;
 }

@@ -1,10 +1,12 @@
 // A check works on a few short sequences. A token's values do not depend on its batch, so they are worked out
 // once, and every step that is tried is made of those tokens, some of them many times over.
 // An encoder's rows are its tokens, and each of its sequences stands for a small image or recording.
+// A policy's prefix and expert are tried as an encoder is, though they have a KV cache.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,8 +39,8 @@ bool sees_others(const Node& node);
 // How many of a sequence's first blocks lie wholly before the window of its first row. A window of 0 is none.
 size_t blocks_before_window(const BatchSequence& sequence, size_t window, size_t block_tokens);
 
-// The positions [first, first + rows) of a sequence, after all those before them. An encoder's step is one
-// piece, which may run on through the sequences that follow, and round again.
+// The positions [first, first + rows) of a sequence, after all those before them. Where sequences run whole,
+// a step is one piece, which may run on through the sequences that follow, and round again.
 struct Piece {
   size_t sequence = 0;
   size_t first = 0;
@@ -53,16 +55,32 @@ struct Step {
   std::string describe() const;  // such as "31 rows in 3 sequences"
 };
 
+// The longest run of a policy's prefix or expert. It is one sequence, and all its rows have inputs.
+struct PolicyRun {
+  size_t rows = 0;
+  size_t given_slots = 0;  // as in BatchSequence
+  SlotRange two_way;       // in rows
+};
+
 // What its graph does not tell of a stage.
 struct StageFacts {
   bool is_encoder = false;
   size_t two_way_tokens = 0;  // as in MediaUse
+  std::optional<PolicyRun> policy{};
+
+  // Whether each step is one sequence, from its first row to its last.
+  bool runs_whole() const { return is_encoder || policy; }
 };
 
 struct Activations {
-  bool is_of_encoder() const { return group != 0; }
+  bool runs_whole() const { return group != 0; }
+  bool is_of_encoder() const { return runs_whole() && !policy; }
   size_t tokens() const { return token_ids.size(); }
   size_t first_token(size_t sequence) const;
+  // The slots that come before its tokens.
+  size_t memory_of(size_t sequence) const;
+  // In its tokens.
+  SlotRange two_way_of(size_t sequence) const;
   uint32_t position(size_t token) const;
   // For one of the op's frequencies.
   uint32_t position(size_t token, const op::RopeAngles& op, size_t pair) const;
@@ -76,12 +94,14 @@ struct Activations {
   // Lets go of the values that neither `node` nor a later one makes or reads, and of their weights' pages.
   void drop_before(const Graph& graph, size_t node);
 
+  Step every_sequence() const;
+  // Those, or one piece that runs through them all where sequences run whole.
   Step every_token() const;
   Step token_alone(size_t token) const;
   // The sequences in turn, some of them after a past.
   Step step_of(size_t rows) const;
   // The nearest step that nodes can be given. It has whole groups; and if one of them `attends`, a whole
-  // sequence of an encoder's, and all of a two-way span or none.
+  // sequence where they run whole, and all of a two-way span or none.
   Step fitted(Step step, bool attends) const;
 
   // One sequence of that length, with the inputs of this node: each row is a blend of two real ones.
@@ -91,12 +111,13 @@ struct Activations {
   std::vector<TokenId> token_ids;  // one sequence after another
   NodeValues values;
 
-  size_t group = 0;                      // in an encoder: its merged_rows(), which divides each length
+  size_t group = 0;                      // if they run whole: merged_rows(), which divides each length
   size_t memory_slots = 0;               // that each sequence starts with
   SlotRange two_way;                     // positions in the first sequence
   size_t position_limit = SIZE_MAX;      // at which positions start again, as their table ends
   std::vector<uint32_t> axis_positions;  // [tokens, kPositionAxes] or empty
   size_t most_judged = SIZE_MAX;         // of a sequence's tokens, where each sees many others
+  std::optional<PolicyRun> policy{};     // in place of memory_slots and two_way
 };
 
 // A step as a device sees it, in scattered KV blocks and state slots. Every other sequence with a past leaves

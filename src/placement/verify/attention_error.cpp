@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <vector>
 
 #include "placement/verify/rounding.h"
@@ -19,6 +20,20 @@ void add_cache_rounding(Uncertain& cached, DType dtype) {
     add_rounding(cached.value.row(t), precision, cached.variance.row(t));
     add_rounding(cached.value.row(t), precision, cached.variance.row(t));
   }
+}
+
+// A sequence's keys or values, by slot: its memory, and then those rows of what the node is given. `slots`
+// comes with the memory, and must outlive the result.
+Uncertain cached_in(Matrix& slots, const Uncertain& made, SlotRange rows, Precision inputs, DType dtype) {
+  Uncertain held{slots, Matrix(slots.rows(), slots.width)};
+  for (size_t slot = 0; slot < slots.rows(); ++slot)
+    add_rounding(slots.row(slot), inputs, held.variance.row(slot));
+  for (size_t row = rows.begin; row < rows.end; ++row) {
+    std::ranges::copy(made.value.row(row), std::back_inserter(slots.values));
+    std::ranges::copy(made.variance.row(row), std::back_inserter(held.variance.values));
+  }
+  add_cache_rounding(held, dtype);
+  return held;
 }
 
 struct Attention {
@@ -104,34 +119,22 @@ struct Attention {
 
 }  // namespace
 
-Matrix attention_variance(const op::PagedAttention& op, const Uncertain& queries, Uncertain keys,
-                          Uncertain values, const Activations& activations, const Arithmetic& arithmetic,
-                          Oracle& oracle) {
-  add_cache_rounding(keys, oracle.kv_format().dtype);
-  add_cache_rounding(values, oracle.kv_format().dtype);
+Matrix attention_variance(const op::PagedAttention& op, const Uncertain& queries, const Uncertain& keys,
+                          const Uncertain& values, const Activations& activations,
+                          const Arithmetic& arithmetic, Oracle& oracle) {
   Matrix out(queries.value.rows(), queries.value.width, INFINITY);
   for (size_t sequence = 0; sequence < activations.lengths.size(); ++sequence) {
-    const std::vector<size_t> judged = activations.judged_tokens(sequence);
-    if (op.reads_memory) {
-      const KeysAndValues memory = sample_memory(op, sequence);
-      const auto cached = [&](const Matrix& rows) {
-        Uncertain held{rows, Matrix(rows.rows(), rows.width)};
-        for (size_t slot = 0; slot < rows.rows(); ++slot)
-          add_rounding(rows.row(slot), arithmetic.inputs, held.variance.row(slot));
-        add_cache_rounding(held, oracle.kv_format().dtype);
-        return held;
-      };
-      Attention{op, queries, cached(memory.keys), cached(memory.values), arithmetic}.set_variances(
-          judged, [&](size_t) { return SlotRange{0, op.memory_slots}; }, oracle, out);
-      continue;
-    }
-    const size_t start = activations.first_token(sequence);
-    const BatchSequence whole{.two_way = sequence == 0 ? activations.two_way : SlotRange()};
-    const auto seen_by = [&](size_t token) {
-      const SlotRange slots = whole.seen(op, op.memory_slots + token - start);
-      return SlotRange{start + slots.begin - op.memory_slots, start + slots.end - op.memory_slots};
+    const SlotRange own{activations.first_token(sequence), activations.first_token(sequence + 1)};
+    KeysAndValues slots = sample_memory(op, activations, sequence);
+    const size_t before = slots.keys.rows();
+    const auto cached = [&](Matrix& memory, const Uncertain& made) {
+      return cached_in(memory, made, own, arithmetic.inputs, oracle.kv_format().dtype);
     };
-    Attention{op, queries, keys, values, arithmetic}.set_variances(judged, seen_by, oracle, out);
+    const SlotRange span = activations.two_way_of(sequence);
+    const BatchSequence whole{.two_way = {before + span.begin, before + span.end}, .given_slots = before};
+    Attention{op, queries, cached(slots.keys, keys), cached(slots.values, values), arithmetic}.set_variances(
+        activations.judged_tokens(sequence),
+        [&](size_t token) { return whole.seen(op, before + token - own.begin); }, oracle, out);
   }
   return out;
 }

@@ -8,9 +8,9 @@ namespace triga::verify {
 
 // The rows are the tokens of `activations`. One that is not judged gets no finite variance.
 // This adds the KV cache's own rounding.
-Matrix attention_variance(const op::PagedAttention& op, const Uncertain& queries, Uncertain keys,
-                          Uncertain values, const Activations& activations, const Arithmetic& arithmetic,
-                          Oracle& oracle);
+Matrix attention_variance(const op::PagedAttention& op, const Uncertain& queries, const Uncertain& keys,
+                          const Uncertain& values, const Activations& activations,
+                          const Arithmetic& arithmetic, Oracle& oracle);
 Matrix attention_variance(const op::DenseAttention& op, const Uncertain& queries, const Uncertain& keys,
                           const Uncertain& values, const Activations& activations,
                           const Arithmetic& arithmetic, Oracle& oracle);

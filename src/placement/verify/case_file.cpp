@@ -155,8 +155,9 @@ struct OpWriter {
       std::ranges::copy(step.past_tokens(sequence), std::back_inserter(past));
     tensors.add(node.name + ".past_keys", activations[node.inputs[1]].pick(past));
     tensors.add(node.name + ".past_values", activations[node.inputs[2]].pick(past));
-    for (size_t sequence = 0; op.reads_memory && sequence < batch.sequences.size(); ++sequence) {
-      const KeysAndValues memory = sample_memory(op, step.source_of(sequence));
+    const bool sees_memory = op.is_given_memory() && activations.memory_of(0) != 0;
+    for (size_t sequence = 0; sees_memory && sequence < batch.sequences.size(); ++sequence) {
+      const KeysAndValues memory = sample_memory(op, activations, step.source_of(sequence));
       tensors.add(fmt::format("{}.{}.memory_keys", node.name, sequence), memory.keys);
       tensors.add(fmt::format("{}.{}.memory_values", node.name, sequence), memory.values);
     }
@@ -165,7 +166,7 @@ struct OpWriter {
                       {"head_dim", op.head_dim},
                       {"window", op.window},
                       {"scale", op.scale}};
-    if (op.memory_slots != 0)
+    if (activations.memory_of(0) != 0)
       described.update({{"memory_slots", op.memory_slots}, {"reads_memory", op.reads_memory}});
     return described;
   }
@@ -278,6 +279,7 @@ Json describe_batch(const Batch& batch, KvFormat format) {
                          {"state_from", sequence.state_from},
                          {"state_to", sequence.state_to},
                          {"two_way", Json::array({sequence.two_way.begin, sequence.two_way.end})}});
+    if (sequence.given_slots != 0) sequences.back()["given_slots"] = sequence.given_slots;
   }
   return {{"token_ids", list(batch.token_ids)},
           {"positions", list(batch.positions)},

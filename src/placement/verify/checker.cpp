@@ -102,7 +102,7 @@ class Walk {
 
   // It is as large as many layers, and seldom has more than a row for each sequence.
   bool is_head(size_t node) const {
-    return !activations_.is_of_encoder() && node == graph_.result().node &&
+    return !activations_.runs_whole() && node == graph_.result().node &&
            graph_.nodes[node].weight() != nullptr;
   }
 

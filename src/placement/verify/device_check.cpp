@@ -1,6 +1,7 @@
 #include "placement/verify/device_check.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/log.h"
 #include "base/stopwatch.h"
@@ -10,8 +11,17 @@
 namespace triga {
 namespace {
 
-// A record serves later runs too, so a check's longest step is at least the default one.
-size_t rows_to_try(const CheckRequest& request) { return std::clamp<size_t>(request.step_tokens, 512, 4096); }
+// A record serves later runs too, so a check's longest step is at least the default one. No option lengthens
+// those of a policy's prefix and expert, which need only be longer than the check's small steps.
+size_t rows_to_try(const CheckRequest& request) {
+  const bool is_fixed = request.source.policy_stage.value_or(PolicyStage::kVision) != PolicyStage::kVision;
+  return std::clamp<size_t>(request.step_tokens, is_fixed ? 32 : 512, 4096);
+}
+
+std::string describe_stage(const ModelSource& source) {
+  if (source.policy_stage) return fmt::format("policy's {} stage", stage_name(*source.policy_stage));
+  return source.is_encoder ? "model's encoder" : "model";
+}
 
 // A device that is invariant only on request then runs other kernels, which have a record of their own.
 std::string record_name(const CheckRequest& request) {
@@ -43,6 +53,15 @@ std::optional<ModelCheck> recorded_check(const CheckRequest& request, const Prof
   const auto found = profile.checks.find(record_name(request));
   if (found == profile.checks.end()) return std::nullopt;
   return found->second;
+}
+
+void record_faults(const CheckRequest& request, std::span<const Fault> faults,
+                   const ProfileFolder& profiles) {
+  profiles.update(request.device, [&](DeviceProfile& profile) {
+    // A new record would claim a check that has not been made.
+    const auto found = profile.checks.find(record_name(request));
+    if (found != profile.checks.end()) std::ranges::copy(faults, std::back_inserter(found->second.faults));
+  });
 }
 
 verify::Report run_check(const CheckRequest& request, const CheckOptions& options,
@@ -81,8 +100,8 @@ ModelCheck sufficient_check(const CheckRequest& request, const ProfileFolder& pr
   const std::optional<ModelCheck> earlier = recorded_check(request, profiles);
   if (earlier && (earlier->rows >= rows_to_try(request) || !earlier->unusable.empty())) return *earlier;
 
-  log_info("{} has not run this model{} {}before; checking it against the reference", request.device.id,
-           request.source.is_encoder ? "'s encoder" : "", earlier ? "in steps this long " : "");
+  log_info("{} has not run this {} {}before; checking it against the reference", request.device.id,
+           describe_stage(request.source), earlier ? "in steps this long " : "");
   const Stopwatch watch;
   const ModelCheck check = run_check(request, {}, profiles).check;
   log_info("{} {} its short check, in {:.1f} s", request.device.id,

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/policy_stage.h"
@@ -43,6 +44,9 @@ struct CheckOptions {
 
 // What the profile has of an earlier check, if anything.
 std::optional<ModelCheck> recorded_check(const CheckRequest& request, const ProfileFolder& profiles);
+
+// Adds to that what was found in some other way.
+void record_faults(const CheckRequest& request, std::span<const Fault> faults, const ProfileFolder& profiles);
 
 // Runs a check in a child process, and records what it finds of an accelerator.
 verify::Report run_check(const CheckRequest& request, const CheckOptions& options,

@@ -29,7 +29,7 @@ constexpr size_t kJudgedRows = 64;
 constexpr size_t kAroundTheSpan = 8;
 
 // A node in one long sequence. To go past a model's own window would take the reference too long, so a wider
-// one is narrowed. An encoder's sequence is a full step.
+// one is narrowed. A sequence that runs whole is a full step.
 class LongTrial {
  public:
   LongTrial(const Bench& bench, const Graph& graph, Value node, const Activations& activations) {
@@ -39,12 +39,12 @@ class LongTrial {
       narrowed_ = graph;
       std::get<op::PagedAttention>(narrowed_->nodes[node.node].op).window = kLongSequence;
     }
-    const size_t length =
-        activations.is_of_encoder()
-            ? round_up(std::max(kLongSequence, bench.settings.step_tokens), activations.group)
-            : std::max(kLongSequence, std::min(window, kLongSequence) + kPastTheWindow);
+    const size_t least = activations.policy ? activations.tokens() + 1 : kLongSequence;
+    const size_t length = activations.runs_whole()
+                              ? round_up(std::max(least, bench.settings.step_tokens), activations.group)
+                              : std::max(kLongSequence, std::min(window, kLongSequence) + kPastTheWindow);
     Activations stretched = activations.stretched(graph[node], length);
-    if (activations.is_of_encoder() || (attention != nullptr && attention->reads_memory))
+    if (activations.runs_whole() || (attention != nullptr && attention->reads_memory))
       stretched.most_judged = kJudgedRows;
     if (activations.two_way != SlotRange())
       stretched.two_way = {kAroundTheSpan, std::min(kAroundTheSpan + bench.settings.stage.two_way_tokens,
@@ -58,7 +58,7 @@ class LongTrial {
   std::vector<Step> steps() const {
     const Activations& stretched = trial_->activations();
     const size_t length = stretched.tokens();
-    if (stretched.is_of_encoder()) return {stretched.every_token()};
+    if (stretched.runs_whole()) return {stretched.every_token()};
     std::vector<Step> all = {stretched.token_alone(length - 1),
                              stretched.step_of(trial_->bench().settings.step_tokens)};
     // The span after a past.
@@ -81,7 +81,7 @@ std::string file_name(std::string text) {
 
 std::vector<Step> Examiner::small_steps(Effort effort) const {
   const std::vector<size_t>& lengths = activations_.lengths;
-  if (activations_.is_of_encoder()) {
+  if (activations_.runs_whole()) {
     std::vector<Step> steps = {{{{1, 0, lengths[1]}}}};
     if (effort != Effort::kDecode)
       steps.push_back(activations_.step_of(std::max(kPrefillRows, activations_.tokens())));
@@ -98,14 +98,14 @@ std::vector<Step> Examiner::small_steps(Effort effort) const {
 bool Examiner::is_supported(Segment nodes, std::span<const Step> steps) const {
   const auto takes = [&](const Step& step) {
     for (size_t node = nodes.begin; node < nodes.end; ++node) {
-      const bool is_merged = activations_.is_of_encoder() && graph_.nodes[node].rows == Rows::kOutputs;
+      const bool is_merged = activations_.runs_whole() && graph_.nodes[node].rows == Rows::kOutputs;
       const size_t rows = is_merged ? step.rows() / activations_.group : step.rows();
       if (!bench_.device.supports(graph_, {node}, {rows, settings_.kv_format})) return false;
     }
     return true;
   };
   return std::ranges::any_of(steps, takes) ||
-         (activations_.is_of_encoder() && takes(activations_.step_of(settings_.step_tokens)));
+         (activations_.runs_whole() && takes(activations_.step_of(settings_.step_tokens)));
 }
 
 // If the verdict is a death, this is the first chance to write its case.
@@ -115,7 +115,8 @@ bool Examiner::has_verdict(Segment nodes) {
   if (finding->kind != Fault::Kind::kWrongResult && finding->case_file.empty()) {
     const Piece& piece = finding->step.pieces[0];
     const Outcome death{finding->step, finding->fused};
-    if (piece.first + piece.rows >= kLongSequence && sees_others(graph_.nodes[nodes.begin])) {
+    if (piece.first + piece.rows > std::ranges::max(activations_.lengths) &&
+        sees_others(graph_.nodes[nodes.begin])) {
       add_case(LongTrial(bench_, graph_, {nodes.begin}, activations_).trial(), death, *finding);
     } else {
       Trial trial(bench_, graph_, nodes, activations_, exact_);
@@ -188,7 +189,7 @@ void Examiner::examine_node(Value value, Effort effort) {
   // A bare product has nothing to fuse, and takes most of the time.
   const auto* linear = std::get_if<op::Linear>(&node.op);
   const size_t unfused = linear != nullptr && linear->bias.empty() ? 1 : steps.size();
-  if (thoroughly && !sees_others(node) && (node.rows == Rows::kTokens || activations_.is_of_encoder()))
+  if (thoroughly && !sees_others(node) && (node.rows == Rows::kTokens || activations_.runs_whole()))
     steps.push_back(activations_.step_of(settings_.step_tokens));
   if (has_verdict(nodes) || log_.quarantine(/*fatal_only=*/true)[value.node] || !is_supported(nodes, steps))
     return;
@@ -212,7 +213,7 @@ void Examiner::examine_window(Segment window, Effort effort) {
     return false;
   };
   std::vector<Step> steps = small_steps(effort);
-  if (effort == Effort::kThorough && activations_.is_of_encoder())
+  if (effort == Effort::kThorough && activations_.runs_whole())
     steps.push_back(activations_.step_of(settings_.step_tokens));
   if (has_verdict(window) || is_broken_up() || !is_supported(window, steps)) return;
 
@@ -225,7 +226,7 @@ void Examiner::examine_window(Segment window, Effort effort) {
   }
   // The short check may not have tried these very nodes alone.
   const bool needs_full_step =
-      activations_.is_of_encoder() && progress.failure->step.rows() >= settings_.step_tokens;
+      activations_.runs_whole() && progress.failure->step.rows() >= settings_.step_tokens;
   for (size_t node = window.begin; node < window.end; ++node)
     examine_node({node}, needs_full_step ? Effort::kThorough : Effort::kBoth);
   if (is_broken_up()) return;

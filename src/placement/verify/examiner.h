@@ -10,7 +10,8 @@
 
 namespace triga::verify {
 
-// An encoder never decodes. It has a short step in place of one row, and a full step for a window too.
+// A stage whose sequences run whole never decodes. It has a short step in place of one row, and a full step
+// for a window too.
 enum class Effort {
   kDecode,    // one row
   kBoth,      // and a prefill

@@ -81,7 +81,7 @@ void add_media_parameters(Hash& hash, const Op& op) {
     for (const uint8_t axis : angles->axes) hash.byte(axis);
   }
   if (const auto* attention = std::get_if<op::PagedAttention>(&op);
-      attention != nullptr && attention->memory_slots != 0) {
+      attention != nullptr && (attention->memory_slots != 0 || attention->reads_memory)) {
     hash.number(attention->memory_slots);
     hash.number(attention->reads_memory ? 1 : 0);
   }

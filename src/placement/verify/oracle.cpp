@@ -21,6 +21,7 @@ constexpr size_t kRunsPerPulse = 64;
 Matrix read_memory(Device& reference, op::PagedAttention part, KvFormat format, Matrix queries,
                    const KeysAndValues& memory) {
   part.part = 0;
+  part.memory_slots = memory.keys.rows();
   Builder builder;
   const Value q = builder.input("q", queries.width);
   const Value unseen = builder.input("unseen", memory.keys.width);
@@ -124,7 +125,7 @@ Matrix Oracle::attend_to_all(const Node& node, const Activations& activations) {
     std::iota(own.begin(), own.end(), activations.first_token(sequence));
     const KeysAndValues memory = dense != nullptr ? KeysAndValues{activations[node.inputs[1]].pick(own),
                                                                   activations[node.inputs[2]].pick(own)}
-                                                  : sample_memory(part, sequence);
+                                                  : sample_memory(part, activations, sequence);
 
     const std::vector<size_t> judged = activations.judged_tokens(sequence);
     const Matrix rows = read_memory(*reference_, part, dense != nullptr ? KvFormat{DType::kF32} : kv_format_,
@@ -139,6 +140,7 @@ Matrix Oracle::evaluate(const Graph& graph, Value value, const Activations& acti
   const Node& node = graph[value];
   if (std::holds_alternative<op::MixExperts>(node.op)) return evaluate_by_token(graph, value, activations);
   if (attends_to_all(node)) return attend_to_all(node, activations);
+  if (has_past(node)) return run(graph, value, activations, activations.every_sequence());
   const auto* linear = std::get_if<op::Linear>(&node.op);
   if (linear == nullptr)
     return activations.by_token(run(graph, value, activations, activations.every_token()));

@@ -31,6 +31,8 @@ Matrix input_values(const Node& input, const Activations& sample, std::mt19937& 
   for (size_t token = 0; token < sample.tokens(); ++token) {
     if (sample.is_of_encoder()) {
       fill_like_media(values.row(token), random);
+    } else if (sample.policy) {
+      for (float& value : values.row(token)) value = signed_unit(random);
     } else if (kMediaTokens.contains(token)) {
       // One whose blank is not 0 is a mask that keeps the text.
       for (float& value : values.row(token)) value = blank != 0 ? 0 : signed_unit(random);
@@ -43,7 +45,7 @@ Matrix input_values(const Node& input, const Activations& sample, std::mt19937& 
 std::vector<uint32_t> positions_on_axes(const Activations& sample) {
   std::vector<uint32_t> positions;
   for (size_t token = 0; token < sample.tokens(); ++token) {
-    const bool is_media = sample.is_of_encoder() || kMediaTokens.contains(token);
+    const bool is_media = sample.runs_whole() || kMediaTokens.contains(token);
     for (size_t axis = 0; axis < kPositionAxes; ++axis)
       positions.push_back(sample.position(token) +
                           static_cast<uint32_t>(is_media ? axis * (1 + token % 5) : 0));
@@ -55,7 +57,8 @@ std::vector<uint32_t> positions_on_axes(const Activations& sample) {
 
 Activations sample_for(const Graph& graph, const StageFacts& stage) {
   Activations sample{{16, 8}, {}, NodeValues(graph.nodes.size())};
-  if (stage.is_encoder) {
+  sample.policy = stage.policy;
+  if (stage.runs_whole()) {
     sample.group = graph.merged_rows();
     sample.lengths = {round_up(19, sample.group), round_up(10, sample.group)};
   }
@@ -82,11 +85,11 @@ Activations sample_for(const Graph& graph, const StageFacts& stage) {
   return sample;
 }
 
-KeysAndValues sample_memory(const op::PagedAttention& part, size_t sequence) {
+KeysAndValues sample_memory(const op::PagedAttention& part, const Activations& activations, size_t sequence) {
   constexpr float kPeak = 1.7F;  // for a deviation of 1
   std::mt19937 random(static_cast<uint32_t>(1000 * sequence + part.part));
   const auto fill = [&] {
-    Matrix rows(part.memory_slots, part.kv_heads * part.head_dim);
+    Matrix rows(activations.memory_of(sequence), part.kv_heads * part.head_dim);
     for (float& value : rows.values) value = kPeak * signed_unit(random);
     return rows;
   };

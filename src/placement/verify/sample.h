@@ -6,7 +6,7 @@
 namespace triga::verify {
 
 // Two sequences, with the values of the graph's inputs and no others yet. In a text model with inputs, a few
-// tokens of the first are media.
+// tokens of the first are media; in a policy, every row has inputs.
 Activations sample_for(const Graph& graph, const StageFacts& stage);
 
 // Each [slots, kv_heads * head_dim].
@@ -16,6 +16,6 @@ struct KeysAndValues {
 };
 
 // What that sequence's memory holds for a part.
-KeysAndValues sample_memory(const op::PagedAttention& part, size_t sequence);
+KeysAndValues sample_memory(const op::PagedAttention& part, const Activations& activations, size_t sequence);
 
 }  // namespace triga::verify

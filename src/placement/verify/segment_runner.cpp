@@ -34,14 +34,15 @@ std::unique_ptr<KvStore> SegmentRunner::store_past(const Node& attention, const 
   }
   for (size_t index = 0; index < batch.sequences.size(); ++index) {
     const BatchSequence& sequence = batch.sequences[index];
-    if (part.memory_slots != 0) {
-      const auto [keys, values] =
-          part.reads_memory ? sample_memory(part, step.source_of(index)) : unread_memory(part, block_tokens);
-      store->write(part, {sequence.blocks_for(part), 0, part.memory_slots}, keys.values.data(),
-                   values.values.data());
+    const size_t memory = activations.memory_of(step.source_of(index));
+    if (memory != 0) {
+      const auto [keys, values] = part.is_given_memory()
+                                      ? sample_memory(part, activations, step.source_of(index))
+                                      : unread_memory(part, block_tokens);
+      store->write(part, {sequence.blocks_for(part), 0, memory}, keys.values.data(), values.values.data());
     }
     const size_t first =
-        std::max(blocks_before_window(sequence, part.window, block_tokens) * block_tokens, part.memory_slots);
+        std::max(blocks_before_window(sequence, part.window, block_tokens) * block_tokens, memory);
     if (sequence.cached == first) continue;
     const std::vector<size_t> past = step.past_tokens(sequence);
     const std::span seen = std::span(past).last(sequence.cached - first);

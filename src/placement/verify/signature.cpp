@@ -14,7 +14,7 @@ std::string describe_matrix(const Weight& weight) {
 }
 
 std::string describe_memory(const op::PagedAttention& attention) {
-  if (attention.memory_slots == 0) return "";
+  if (attention.memory_slots == 0) return attention.reads_memory ? " that see only the prefix" : "";
   return fmt::format(" {} {} slots of memory", attention.reads_memory ? "that see" : "after",
                      attention.memory_slots);
 }

@@ -21,7 +21,7 @@ struct Bench {
 
   CompileOptions compile_options(const Graph& graph, bool fuse) const {
     CompileOptions options{fuse, settings.batch_invariant, settings.step_tokens};
-    if (settings.stage.is_encoder) {
+    if (settings.stage.runs_whole()) {
       options.step_outputs = ceil_div(settings.step_tokens, graph.merged_rows());
       options.step_tokens = options.step_outputs * graph.merged_rows();
     }

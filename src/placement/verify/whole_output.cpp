@@ -125,6 +125,7 @@ class WholeModel {
   Placement placement(const std::vector<bool>& quarantined) const {
     Placement result{
         .is_encoder = sample_.is_of_encoder(),
+        .is_policy_stage = sample_.policy.has_value(),
         .offload_layers = layers_,
         .kv_format = bench_.oracle.kv_format(),
         .step_tokens = sample_.tokens(),
@@ -140,34 +141,34 @@ class WholeModel {
   }
 
   size_t blocks_each() const {
-    return ceil_div(sample_.memory_slots + std::ranges::max(sample_.lengths),
+    return ceil_div(sample_.memory_of(0) + std::ranges::max(sample_.lengths),
                     bench_.oracle.kv_format().block_tokens);
   }
 
-  // One prefill of all but each sequence's last token, and then a decode step for each of those. An encoder
-  // takes each sequence whole.
+  // One prefill of all but each sequence's last token, and then a decode step for each of those. Other stages
+  // take each sequence whole.
   std::vector<Step> steps() const {
-    std::vector<Step> all(sample_.is_of_encoder() ? 0 : 1);
+    std::vector<Step> all(sample_.runs_whole() ? 0 : 1);
     for (size_t sequence = 0; sequence < sample_.lengths.size(); ++sequence) {
       const size_t length = sample_.lengths[sequence];
-      const size_t before = sample_.is_of_encoder() ? 0 : length - 1;
+      const size_t before = sample_.runs_whole() ? 0 : length - 1;
       if (before != 0) all[0].pieces.push_back({sequence, 0, before});
       all.push_back({{{sequence, before, length - before}}});
     }
     return all;
   }
 
-  // As an encoder would give it.
+  // As an encoder or a prefix would give it.
   std::vector<float> memory_rows(size_t sequence) const {
     std::vector<Matrix> parts;
     for (const op::PagedAttention& part : graph_.kv_parts()) {
-      if (!part.reads_memory) continue;
-      KeysAndValues memory = sample_memory(part, sequence);
+      if (!part.is_given_memory()) continue;
+      KeysAndValues memory = sample_memory(part, sample_, sequence);
       parts.push_back(std::move(memory.keys));
       parts.push_back(std::move(memory.values));
     }
     std::vector<float> rows;
-    for (size_t slot = 0; slot < sample_.memory_slots; ++slot) {
+    for (size_t slot = 0; slot < sample_.memory_of(sequence); ++slot) {
       for (const Matrix& part : parts) std::ranges::copy(part.row(slot), std::back_inserter(rows));
     }
     return rows;
@@ -184,8 +185,9 @@ class WholeModel {
     const auto blocks_of = [&](size_t sequence) {
       return std::span(blocks).subspan(sequence * blocks_each(), blocks_each());
     };
-    for (size_t sequence = 0; sample_.memory_slots != 0 && sequence < sample_.lengths.size(); ++sequence)
-      placed.write_memory(*kv, {blocks_of(sequence), 0, sample_.memory_slots}, memory_rows(sequence).data());
+    for (size_t sequence = 0; sample_.memory_of(0) != 0 && sequence < sample_.lengths.size(); ++sequence)
+      placed.write_memory(*kv, {blocks_of(sequence), 0, sample_.memory_of(sequence)},
+                          memory_rows(sequence).data());
 
     Matrix output(sample_.tokens(), expected_.width);
     for (const Step& step : steps()) {
