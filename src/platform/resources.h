@@ -21,4 +21,7 @@ size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem:
 // Bytes that can still be taken without swapping or passing the cgroup's or the process's limit.
 size_t available_memory(const std::filesystem::path& root = "/");
 
+// The most bytes that this process has had resident, mapped files included; 0 if the system does not tell.
+size_t peak_memory();
+
 }  // namespace triga

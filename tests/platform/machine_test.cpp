@@ -24,6 +24,7 @@ TEST(Machine, HasCoresAndMemoryToUse) {
   EXPECT_TRUE(std::ranges::includes(cpus, fast));
   EXPECT_THAT(default_thread_count(cpus), AllOf(::testing::Ge(1), ::testing::Le(fast.size())));
   EXPECT_GT(available_memory(), kMiB);
+  EXPECT_GT(peak_memory(), kMiB);
   EXPECT_FALSE(cpu_name().empty());
 }
 

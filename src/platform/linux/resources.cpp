@@ -132,4 +132,7 @@ size_t available_memory(const fs::path& root) {
   return least;
 }
 
+// Not from getrusage, which counts the parent's pages from before exec.
+size_t peak_memory() { return read_field("/proc/self/status", "VmHWM:").value_or(0) * kKiB; }
+
 }  // namespace triga

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include <mach/mach.h>
+#include <sys/resource.h>
 #include <sys/sysctl.h>
 
 #include "base/arithmetic.h"
@@ -55,6 +56,12 @@ size_t available_memory(const std::filesystem::path& /*root*/) {
   const size_t spare =
       size_t{pages.free_count} + pages.external_page_count + pages.purgeable_count - pages.speculative_count;
   return spare * vm_kernel_page_size;
+}
+
+size_t peak_memory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<size_t>(usage.ru_maxrss);  // in bytes here
 }
 
 size_t last_level_cache_bytes(std::span<const size_t> cpus, const std::filesystem::path& root) {

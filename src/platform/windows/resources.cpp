@@ -76,6 +76,12 @@ size_t available_memory(const std::filesystem::path& /*root*/) {
   return least;
 }
 
+size_t peak_memory() {
+  PROCESS_MEMORY_COUNTERS used{};
+  K32GetProcessMemoryInfo(GetCurrentProcess(), &used, sizeof used);
+  return used.PeakWorkingSetSize;
+}
+
 size_t last_level_cache_bytes(std::span<const size_t> cpus, const std::filesystem::path& /*root*/) {
   return Topology::read().last_level_cache_bytes(cpus);
 }
