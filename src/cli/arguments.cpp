@@ -10,6 +10,7 @@
 #include "base/spelling.h"
 #include "cli/describe_syntax.h"
 #include "cli/model_options.h"
+#include "cli/policy_options.h"
 #include "cli/serve_options.h"
 #include "platform/files.h"
 
@@ -159,12 +160,16 @@ class Parser {
     declare_chat_template(command, serve_.chat_template_file);
     declare_serving(command, serve_.server);
     declare_loading(command, serve_.server.loading);
+    declare_policy(command, serve_.policy);
     command.callback([this, &command] {
+      note_kinds(command, serve_.policy, {"--chat-template"});
       if (command.count("MODEL") != 0 && serve_.server.loading.model.empty())
         throw UsageError("MODEL is empty");
       const LLMOptions& loading = serve_.server.loading;
       if (loading.model.empty() && !loading.mmproj.empty() && loading.mmproj != "none")
         throw UsageError("--mmproj FILE needs the MODEL that it belongs to");
+      if (const auto& given = serve_.policy.given_for_policies; loading.model.empty() && !given.empty())
+        throw UsageError(given.front() + " needs the MODEL of a robot policy");
       if (serve_.server.http.host.empty()) throw UsageError("--host is empty");
       settle_api_key(serve_.server.access.api_key);
       result_.command = serve_;
@@ -228,8 +233,15 @@ class Parser {
                     "Where cases for the vendor go; by default with the profiles")
         ->type_name("FOLDER");
     declare_loading(command, verify_.options);
+    declare_observation(command, verify_.observation.file, "by default a made-up one");
+    declare_noise(command, verify_.observation);
+    declare_policy(command, verify_.policy);
     command.footer("Later runs keep faulty nodes on the CPU. The exit status is 3 if there are any.");
-    command.callback([this] { result_.command = verify_; });
+    command.callback([this, &command] {
+      check_noise_options(verify_.observation);
+      note_kinds(command, verify_.policy);
+      result_.command = verify_;
+    });
   }
 
   void add_devices() {

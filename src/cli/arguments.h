@@ -1,6 +1,7 @@
 // The command line, parsed into plain structs: one for each command.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -11,6 +12,7 @@
 #include "cli/syntax.h"
 #include "diagnose/bench.h"
 #include "server/server_options.h"
+#include "triga/error.h"
 #include "triga/log.h"
 #include "triga/media.h"
 #include "triga/options.h"
@@ -62,6 +64,25 @@ struct Input {
   bool given() const { return text || text_file || messages_file || ids_file; }
 };
 
+// For a command whose MODEL may be a robot policy. cli/model_kind.h takes it from here.
+struct PolicyArguments {
+  // As in PolicyOptions.
+  std::string statistics;
+  std::string backbone;
+  std::vector<std::string> cameras;
+
+  // The names of the options that were given, and that the other kind of model must refuse.
+  std::vector<std::string> given_for_policies;
+  std::vector<std::string> given_for_language_models;
+};
+
+// A file named "-" is standard input. At most one of the last two is set.
+struct ObservationArguments {
+  std::optional<std::string> file;
+  std::optional<std::string> noise_file;
+  std::optional<uint64_t> seed;
+};
+
 struct InferCommand {
   LLMOptions options;
   Input input;
@@ -87,6 +108,7 @@ struct RunCommand {
 
 struct ServeCommand {
   server::ServerOptions server;
+  PolicyArguments policy;
   std::optional<std::string> chat_template_file;
 };
 
@@ -117,6 +139,8 @@ struct ProfileCommand {
 
 struct VerifyCommand {
   LLMOptions options;
+  PolicyArguments policy;
+  ObservationArguments observation;
   bool is_short = false;
   std::string case_folder;  // empty for the default
 };
@@ -151,6 +175,16 @@ class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+// What `check` throws is wrong usage.
+template <class Check>
+auto as_usage(const Check& check) {
+  try {
+    return check();
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
 
 Arguments parse_arguments(int argc, const char* const* argv);
 

@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/media_kind.h"
+#include "base/policy_stage.h"
 #include "cli/syntax.h"
 #include "devices/power_mode.h"
 #include "placement/device_choice.h"
@@ -22,7 +23,8 @@ inline std::vector<std::string> known_values(const CLI::Option& option) {
   if (name == "--stage-device") {
     std::vector<std::string> pairs;
     for (const std::string_view stage :
-         {kTextStage, stage_name(MediaKind::kImage), stage_name(MediaKind::kAudio)}) {
+         {kTextStage, stage_name(MediaKind::kImage), stage_name(MediaKind::kAudio),
+          stage_name(PolicyStage::kPrefix), stage_name(PolicyStage::kExpert)}) {
       for (const std::string_view device : kDeviceAliases)
         pairs.push_back(std::string(stage).append("=").append(device));
     }
@@ -43,7 +45,7 @@ inline std::vector<std::string> known_values(const CLI::Option& option) {
 
 inline Syntax::Option describe_option(const CLI::Option& option) {
   const std::string type = option.get_type_name();
-  const bool is_model = option.get_name() == "MODEL";
+  const bool is_model = option.get_name() == "MODEL" || type == "MODEL";
   Syntax::Option described{
       .help = option.get_description(),
       .takes_value = option.get_items_expected_max() > 0,

@@ -15,12 +15,6 @@
 namespace triga::cli {
 namespace {
 
-std::string display_name(const std::string& file) { return file == "-" ? "standard input" : file; }
-
-std::string read_input(const std::string& file) {
-  return file == "-" ? read_standard_input(kMaxInputBytes) : read_file(expand_user(file), kMaxInputBytes);
-}
-
 std::string checked_text(std::string text, const std::string& source) {
   if (const auto at = find_invalid_utf8(text)) {
     fail(ErrorKind::kInvalidArgument, "{} is not UTF-8, from byte {} on. Save it as UTF-8.", source, *at);
@@ -38,6 +32,12 @@ std::string read_text(const Input& input) {
 }
 
 }  // namespace
+
+std::string display_name(const std::string& file) { return file == "-" ? "standard input" : file; }
+
+std::string read_input(const std::string& file) {
+  return file == "-" ? read_standard_input(kMaxInputBytes) : read_file(expand_user(file), kMaxInputBytes);
+}
 
 std::vector<TokenId> read_ids(const std::string& file) {
   const std::string name = display_name(file);

@@ -12,6 +12,10 @@ namespace triga::cli {
 
 constexpr size_t kMaxInputBytes = 32 * kMiB;
 
+// A file named "-" is standard input.
+std::string display_name(const std::string& file);
+std::string read_input(const std::string& file);
+
 // For input without media. With none named, it reads standard input, unless that is a terminal.
 Prompt read_prompt(const Input& input);
 

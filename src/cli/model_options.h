@@ -88,13 +88,14 @@ inline CLI::Option* declare_stage_devices(CLI::App& command, std::map<std::strin
       throw UsageError(fmt::format("--stage-device names the stage {} twice", quote(stage)));
   };
   return command
-      .add_option_function<std::string>("--stage-device", store,
-                                        "In place of -d for text, vision or audio; repeatable")
+      .add_option_function<std::string>(
+          "--stage-device", store, "In place of -d for text, vision, audio, prefix or expert; repeatable")
       ->type_name("STAGE=DEVICE")
       ->trigger_on_parse();
 }
 
-inline void declare_loading(CLI::App& command, LLMOptions& options) {
+// The options for loading that a robot policy takes too.
+inline void declare_placing(CLI::App& command, LLMOptions& options) {
   ParallelConfig& device = options.parallel_config;
   for (CLI::Option* option : {
            command.add_option("-d,--device,--compute", device.device,
@@ -117,13 +118,24 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
            command.add_option("--weight-dtype", options.weight_dtype,
                               "auto (as stored), f32, f16, bf16, q8_0 or q4_0"),
            command.add_option("--kv-dtype", options.kv_dtype, "f16 (the default), f32 or q8_0"),
+       }) {
+    option->group("Loading");
+  }
+}
+
+// An option in this group is refused for a robot policy.
+constexpr const char* kLanguageLoadingGroup = "Loading a language model";
+
+inline void declare_loading(CLI::App& command, LLMOptions& options) {
+  declare_placing(command, options);
+  for (CLI::Option* option : {
            command.add_option("--weight-file", options.weight_file,
                               "In a folder, the safetensors file or its index"),
            command
                .add_option("--mmproj", options.mmproj,
                            "A GGUF model's encoder, by default the one beside it; none loads text alone")
                ->type_name("FILE|none"),
-           command.add_flag("--batch-invariant", device.batch_invariant,
+           command.add_flag("--batch-invariant", options.parallel_config.batch_invariant,
                             "Bit-identical logits whatever the batch; slower on a GPU"),
            declare_count(command, "--max-model-len", options.max_model_len, 0,
                          "Tokens of prompt and answer; by default the model's"),
@@ -136,7 +148,7 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
            declare_number<size_t>(command, "--prefix-cache-blocks", options.prefix_cache_blocks,
                                   "Idle KV blocks kept for later prompts; by default 2 GiB, and 0 is none"),
        }) {
-    option->group("Loading");
+    option->group(kLanguageLoadingGroup);
   }
 }
 
