@@ -106,6 +106,8 @@ const PolicyReader& pi0_reader() {
       .keys = kPi0Keys,
       .flow_steps_key = "num_inference_steps",
       .pads_absent_features = true,
+      .activation = "gelu_pytorch_tanh",
+      .norm_offset = 1,
       .vision = kPi0Vision,
       .backbone = kPi0Backbone,
       .expert = kPi0Expert,

@@ -140,6 +140,10 @@ PolicyCheckpoint open_policy(const fs::path& folder, const fs::path& backbone) {
   describe_part(config.backbone.hidden, config.vision.layers, config.vision.epsilon, policy.vision);
   describe_part(config.backbone.hidden, config.backbone.layers, config.backbone.epsilon, policy.backbone);
   describe_part(config.expert.hidden, config.expert.layers, config.expert.epsilon, policy.expert);
+  for (Checkpoint* stack : {&policy.backbone, &policy.expert}) {
+    stack->config.activation = reader.activation;
+    stack->config.norm_offset = reader.norm_offset;
+  }
   policy.backbone.config.vocab_size = config.vocab_size;
   return policy;
 }

@@ -21,7 +21,7 @@ struct PolicyNeeds {
 PolicyNeeds read_policy_needs(const std::filesystem::path& folder);
 
 // Each part is what a WeightSource reads. Its config has hidden_size, which for vision is the backbone's, and
-// rms_norm's epsilon. Its tensors have these names:
+// the fields of norms and the activation. Its tensors have these names:
 struct PolicyCheckpoint {
   PolicyConfig config;
   // Those that siglip() reads, and "projection".

@@ -22,6 +22,9 @@ struct PolicyReader {
   std::span<const std::string_view> keys;
   std::string_view flow_steps_key;
   bool pads_absent_features = false;  // a state or an action that config.json leaves out has its padded size
+  // Of the backbone and the expert, as in ModelConfig.
+  std::string_view activation;
+  float norm_offset = 0;
 
   // From the names in the file, less any "model." before them, to those in PolicyCheckpoint's parts.
   std::span<const Renaming> vision;

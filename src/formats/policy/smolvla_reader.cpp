@@ -131,6 +131,7 @@ const PolicyReader& smolvla_reader() {
       .type = "smolvla",
       .keys = kSmolVlaKeys,
       .flow_steps_key = "num_steps",
+      .activation = "silu",
       .vision = kSmolVlaVision,
       .backbone = kSmolVlaBackbone,
       .expert = kSmolVlaExpert,
