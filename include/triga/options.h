@@ -28,7 +28,8 @@ struct ParallelConfig {
   std::string power_mode;
   // Whether an accelerator that meets a model for the first time is checked against the reference.
   bool check_devices = true;
-  // In place of `device`, for the stages "text", "vision" and "audio". One that the model lacks is an error.
+  // In place of `device`, for the stages "text", "vision" and "audio", or for a policy's. One that the model
+  // lacks is an error.
   std::map<std::string, std::string> stage_devices;
 
   bool operator==(const ParallelConfig&) const = default;

@@ -113,14 +113,20 @@ class TRIGA_API Policy {
   // Checks and copies the observation, queues it, and gives its number, from 1. It never waits for a stage:
   // a full queue drops its oldest.
   uint64_t submit(const Observation& observation);
-  // Takes the oldest chunk of a submitted observation, or throws the error that ended it. False if none is
-  // under way, or none is ready within `timeout` seconds.
+  // Takes the oldest chunk of a submitted observation, or throws the error that ended it. It waits up to
+  // `timeout` seconds or, with none, while is_busy(). If it gives false, `chunk` is as it was.
   bool next(ActionChunk& chunk, std::optional<double> timeout = {});
+  // Whether next() has something to give, or will have.
+  bool is_busy() const;
   // Forgets all that was submitted, as at the start of an episode.
   void reset();
 
  private:
+  friend struct PolicyAccess;
   struct Impl;
+
+  explicit Policy(std::unique_ptr<Impl> impl);
+
   std::unique_ptr<Impl> impl_;
 };
 

@@ -1,8 +1,6 @@
 #include "engine/model.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -10,6 +8,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "engine/options.h"
+#include "engine/weight_census.h"
 #include "hub/store.h"
 #include "models/families.h"
 #include "placement/place.h"
@@ -19,19 +18,11 @@
 namespace triga {
 namespace {
 
-std::map<DType, size_t> matrix_bytes(const Model& model) {
-  std::set<Weight::Key> seen;
-  std::map<DType, size_t> bytes;
-  const auto count = [&](const Graph& graph) {
-    for (const Node& node : graph.nodes) {
-      for (const Weight* weight : node.weights()) {
-        if (seen.insert(weight->key()).second) bytes[weight->dtype] += weight->bytes();
-      }
-    }
-  };
-  count(model.placed().graph());
-  if (model.encoder() != nullptr) count(model.encoder()->placed().graph());
-  return bytes;
+WeightCensus census_of(const Model& model) {
+  WeightCensus census;
+  census.add(model.placed().graph());
+  if (model.encoder() != nullptr) census.add(model.encoder()->placed().graph());
+  return census;
 }
 
 unsigned bit_of(PowerMode mode) { return 1U << static_cast<unsigned>(mode); }
@@ -89,10 +80,6 @@ std::optional<Encoder> build_tower(Checkpoint& checkpoint, const LLMOptions& opt
 Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoice& devices,
              const LLMOptions& options, bool fuse)
     : path_(std::move(path)), options_(options), config_(checkpoint.config) {
-  if (memory_slots() != 0 && options.max_model_len != 0 && options.max_model_len != config_.context_length) {
-    log_info("max_model_len does nothing for a speech model, whose context is {} tokens",
-             config_.context_length);
-  }
   std::optional<Encoder> tower = build_tower(checkpoint, options);
   why_no_encoder_ = checkpoint.why_no_tower;
 
@@ -115,14 +102,9 @@ Model::Model(std::filesystem::path path, Checkpoint checkpoint, const DeviceChoi
 
   if (const auto mode = parse_power_mode(options.parallel_config.power_mode))
     modes_requested_ = bit_of(*mode);
-  for (const auto& [dtype, size] : matrix_bytes(*this)) weight_bytes_ += size;
-  // Reading a page maps its neighbours, so a little of each file outlives the device's own evictions.
-  std::set<const Storage*> files;
-  for (const auto& [name, tensor] : checkpoint.tensors) files.insert(tensor.storage.get());
-  if (checkpoint.tower) {
-    for (const auto& [name, tensor] : checkpoint.tower->tensors) files.insert(tensor.storage.get());
-  }
-  for (const Storage* file : files) file->evict(file->bytes());
+  weight_bytes_ = census_of(*this).bytes();
+  evict_files(checkpoint.tensors);
+  if (checkpoint.tower) evict_files(checkpoint.tower->tensors);
 }
 
 void Model::report_in(LLMOptions& options) const {
@@ -131,21 +113,15 @@ void Model::report_in(LLMOptions& options) const {
   options.weight_file = options_.weight_file;
   options.weight_dtype = options_.weight_dtype;
   options.mmproj = options_.mmproj;
-  if (memory_slots() != 0) options.max_model_len = config_.context_length;  // its positions are a table
-}
-
-std::string Model::describe_weights() const {
-  const std::map<DType, size_t> bytes = matrix_bytes(*this);
-  if (bytes.size() == 1) return std::string(name(bytes.begin()->first));
-
-  std::vector<std::pair<DType, size_t>> ranked(bytes.begin(), bytes.end());
-  std::ranges::sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
-  std::string text;
-  for (const auto& [dtype, size] : ranked) {
-    text += fmt::format("{}{} {:.0f}%", text.empty() ? "" : ", ", name(dtype), 100.0 * size / weight_bytes_);
+  if (memory_slots() == 0) return;
+  if (options.max_model_len != 0 && options.max_model_len != config_.context_length) {
+    log_info("max_model_len does nothing for a speech model, whose context is {} tokens",
+             config_.context_length);
   }
-  return text;
+  options.max_model_len = config_.context_length;  // its positions are a table
 }
+
+std::string Model::describe_weights() const { return census_of(*this).describe(); }
 
 void Model::check_token_ids(std::span<const TokenId> ids) const {
   for (const TokenId id : ids) {
@@ -202,14 +178,8 @@ void Model::set_observer(RunObserver* observer) {
 }
 
 std::string Model::describe_devices() {
-  const auto describe_stage = [](const Turn& turn) {
-    std::string text;
-    for (const DeviceInfo* device : devices_in_use(turn.placed))
-      text += fmt::format("{}{} ({})", text.empty() ? "" : " and ", device->id, device->description);
-    return text;
-  };
-  std::string text = describe_stage(take_turn());
-  if (const std::string other = encoder_ ? describe_stage(encoder_->take_turn()) : text; other != text)
+  std::string text = name_devices(take_turn().placed);
+  if (const std::string other = encoder_ ? name_devices(encoder_->take_turn().placed) : text; other != text)
     text += fmt::format(", with {} on {}", stage_name(config_.media->kind), other);
   return text;
 }
@@ -217,6 +187,13 @@ std::string Model::describe_devices() {
 void Model::request_power_mode(std::optional<PowerMode> mode) {
   if (mode && (modes_requested_.fetch_or(bit_of(*mode)) & bit_of(*mode)) == 0)
     report_power_mode(placed_->placement(), *mode);
+}
+
+std::string name_devices(const PlacedGraph& placed) {
+  std::string text;
+  for (const DeviceInfo* device : devices_in_use(placed))
+    text += fmt::format("{}{} ({})", text.empty() ? "" : " and ", device->id, device->description);
+  return text;
 }
 
 std::filesystem::path profile_folder() { return hub::Store::default_root() / "devices"; }

@@ -87,6 +87,9 @@ void check_takes_media(const ModelConfig& config, std::string_view why_no_tower,
 // options give a device to a stage that it lacks.
 std::optional<Encoder> build_tower(Checkpoint& checkpoint, const LLMOptions& options);
 
+// Those in use, each with its description.
+std::string name_devices(const PlacedGraph& placed);
+
 // Where device profiles are kept.
 std::filesystem::path profile_folder();
 

@@ -11,66 +11,61 @@
 #include "platform/thread_pool.h"
 
 namespace triga {
-namespace {
 
-void settle(size_t& value, std::string_view name, size_t by_default, size_t limit) {
+void settle_size(size_t& value, std::string_view name, size_t by_default, size_t limit) {
   if (value > limit) fail(ErrorKind::kInvalidArgument, "{} is {}, and may be at most {}", name, value, limit);
   if (value == 0) value = by_default;
 }
 
-void check_offloading(const ParallelConfig& config) {
+void settle_parallel_config(ParallelConfig& config, const std::array<std::string_view, 3>& stages) {
+  settle_size(config.threads, "the number of threads", 0, kMaxThreads);
+  if (config.device.empty()) config.device = ParallelConfig().device;
   if (config.offload_layers < -1) {
     fail(ErrorKind::kInvalidArgument,
          "the number of layers to offload is {}, and must be 0 or more, or -1 for all",
          config.offload_layers);
   }
   for (const auto& [stage, device] : config.stage_devices) {
-    if (stage != kTextStage && stage != stage_name(MediaKind::kImage) &&
-        stage != stage_name(MediaKind::kAudio))
-      fail(ErrorKind::kInvalidArgument, "there is no stage {}: the stages are text, vision and audio",
-           quote(stage));
+    if (std::ranges::find(stages, stage) == stages.end()) {
+      fail(ErrorKind::kInvalidArgument, "there is no stage {}: the stages are {}, {} and {}", quote(stage),
+           stages[0], stages[1], stages[2]);
+    }
     if (device.empty()) fail(ErrorKind::kInvalidArgument, "the stage {} was given an empty device", stage);
   }
   parse_power_mode(config.power_mode);
   const OpFilter filter(config.op_filter);
 }
 
-}  // namespace
-
 LLMOptions checked(LLMOptions options) {
-  settle(options.parallel_config.threads, "the number of threads", 0, kMaxThreads);
-  settle(options.max_num_seqs, "max_num_seqs", 16, kMaxNumSeqs);
-  settle(options.block_size_tokens, "block_size_tokens", 32, kMaxBlockTokens);
-  settle(options.kv_num_blocks, "kv_num_blocks", 0, kMaxKvBlocks);
-  settle(options.max_model_len, "max_model_len", 0, kMaxModelLen);
-  settle(options.scheduler_config.max_num_batched_tokens, "max_num_batched_tokens", 0, kMaxBatchTokens);
-  if (options.parallel_config.device.empty()) options.parallel_config.device = ParallelConfig().device;
+  settle_parallel_config(options.parallel_config,
+                         {kTextStage, stage_name(MediaKind::kImage), stage_name(MediaKind::kAudio)});
+  settle_size(options.max_num_seqs, "max_num_seqs", 16, kMaxNumSeqs);
+  settle_size(options.block_size_tokens, "block_size_tokens", 32, kMaxBlockTokens);
+  settle_size(options.kv_num_blocks, "kv_num_blocks", 0, kMaxKvBlocks);
+  settle_size(options.max_model_len, "max_model_len", 0, kMaxModelLen);
+  settle_size(options.scheduler_config.max_num_batched_tokens, "max_num_batched_tokens", 0, kMaxBatchTokens);
   if (options.weight_dtype.empty()) options.weight_dtype = LLMOptions().weight_dtype;
   if (options.kv_dtype.empty()) options.kv_dtype = LLMOptions().kv_dtype;
-  check_offloading(options.parallel_config);
   weight_dtype(options);
   kv_dtype(options);
   if (options.kv_num_blocks != 0 && options.max_model_len != 0) fit_context(options, 0);
   return options;
 }
 
-std::optional<DType> weight_dtype(const LLMOptions& options) {
-  if (options.weight_dtype == "auto") return std::nullopt;
-  const auto dtype = parse_dtype(options.weight_dtype);
+std::optional<DType> parse_weight_dtype(std::string_view text) {
+  if (text == "auto") return std::nullopt;
+  const auto dtype = parse_dtype(text);
   if (!dtype || !can_quantize_to(*dtype)) {
     fail(ErrorKind::kInvalidArgument,
-         "the weight dtype is {}, and must be auto, f32, f16, bf16, q8_0 or q4_0",
-         quote(options.weight_dtype));
+         "the weight dtype is {}, and must be auto, f32, f16, bf16, q8_0 or q4_0", quote(text));
   }
   return dtype;
 }
 
-DType kv_dtype(const LLMOptions& options) {
-  const auto dtype = parse_dtype(options.kv_dtype);
-  if (dtype != DType::kF16 && dtype != DType::kF32 && dtype != DType::kQ8_0) {
-    fail(ErrorKind::kInvalidArgument, "the KV dtype is {}, and must be f16, f32 or q8_0",
-         quote(options.kv_dtype));
-  }
+DType parse_kv_dtype(std::string_view text) {
+  const auto dtype = parse_dtype(text);
+  if (dtype != DType::kF16 && dtype != DType::kF32 && dtype != DType::kQ8_0)
+    fail(ErrorKind::kInvalidArgument, "the KV dtype is {}, and must be f16, f32 or q8_0", quote(text));
   return *dtype;
 }
 

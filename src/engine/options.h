@@ -1,6 +1,7 @@
-// Checking LLMOptions, and filling in its defaults.
+// Checking a model's options, and filling in their defaults.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -14,12 +15,21 @@ constexpr size_t kMaxBatchTokens = 65536;
 constexpr size_t kMaxBlockTokens = 4096;
 constexpr size_t kMaxKvBlocks = size_t{1} << 24;
 constexpr size_t kMaxModelLen = size_t{1} << 24;  // positions are exact in f32 up to here
+constexpr size_t kMaxPolicyQueue = 64;
+
+// Each throws for a bad value, and fills in the default.
+void settle_size(size_t& value, std::string_view name, size_t by_default, size_t limit);
+void settle_parallel_config(ParallelConfig& config, const std::array<std::string_view, 3>& stages);
 
 // Throws for a bad option. Fills in the defaults that do not depend on the model.
 LLMOptions checked(LLMOptions options);
 
-std::optional<DType> weight_dtype(const LLMOptions& options);
-DType kv_dtype(const LLMOptions& options);
+std::optional<DType> parse_weight_dtype(std::string_view text);  // empty for "auto"
+DType parse_kv_dtype(std::string_view text);
+inline std::optional<DType> weight_dtype(const LLMOptions& options) {
+  return parse_weight_dtype(options.weight_dtype);
+}
+inline DType kv_dtype(const LLMOptions& options) { return parse_kv_dtype(options.kv_dtype); }
 
 // Sets max_model_len, given the KV blocks in `options`. Throws if it was set to more than they hold.
 void fit_context(LLMOptions& options, size_t model_context);

@@ -87,8 +87,7 @@ const ChatTemplate& PromptEncoder::chat_template() const {
 
 std::vector<TokenId> PromptEncoder::tokenize(const std::string& text, const EncodeOptions& options,
                                              size_t context) const {
-  constexpr size_t kMostShrinkage = 3;  // of a text's bytes, by Unicode normalisation
-  const size_t least = text.size() / (kMostShrinkage * tokenizer_->max_token_bytes());
+  const size_t least = tokenizer_->least_tokens(text.size());
   if (least > context) {
     fail(ErrorKind::kContextOverflow,
          "the prompt has {} bytes, which is at least {} tokens, and the context holds {}", text.size(), least,

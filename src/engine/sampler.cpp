@@ -10,6 +10,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <random>
 
 #include "base/arithmetic.h"
 
@@ -86,6 +87,11 @@ double RandomStream::next() {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
   return static_cast<double>((bits ^ (bits >> 31)) >> 11) * 0x1p-53;
+}
+
+uint64_t random_seed() {
+  std::random_device source;
+  return uint64_t{source()} << 32 | source();
 }
 
 Draw draw_for(const SamplingRules& rules, RandomStream random) {

@@ -24,6 +24,9 @@ class RandomStream {
   uint64_t state_;
 };
 
+// From the system.
+uint64_t random_seed();
+
 // What a device needs to draw the token that a Sampler would, by rules that change no logits. A Sampler takes
 // one number from the stream for each token, unless it is greedy.
 Draw draw_for(const SamplingRules& rules, RandomStream random);

@@ -1,7 +1,6 @@
 #include "engine/token_engine.h"
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "base/error.h"
@@ -16,11 +15,6 @@ namespace {
        options.kv_dtype != "f32"
            ? ", or its keys and values may overflow the KV cache; if so, use the KV dtype f32"
            : "");
-}
-
-uint64_t random_seed() {
-  std::random_device source;
-  return uint64_t{source()} << 32 | source();
 }
 
 }  // namespace

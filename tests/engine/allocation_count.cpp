@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/tiny_model.h"
+#include "engine/tiny_policy.h"
 #include "triga/llm_engine.h"
 
 namespace {
@@ -74,6 +75,35 @@ TEST(Allocation, ADecodeStepMakesNone) {
     EXPECT_EQ(allocations - before, 0);
     EXPECT_EQ(decoded, 3 * 100);
     EXPECT_GT(preemptions, 0);
+  }
+}
+
+TEST(Allocation, APredictionAfterTheFirstMakesNone) {
+  for (const std::string family : {"smolvla", "pi0"}) {
+    const TinyPolicy files(family);
+    PolicyOptions options = files.options();
+    options.queue_size = 3;
+    Policy policy(options);
+    const Scene first(policy.info(), 1);
+    Scene other(policy.info(), 2);
+    std::swap(other.views[0].width, other.views[0].height);
+    Observation unseeded = other.observation();
+    unseeded.seed.reset();
+    ActionChunk chunk = policy.predict(first.observation());
+
+    size_t before = allocations;
+    policy.predict(unseeded, chunk);
+    policy.predict(first.observation(), chunk);
+    EXPECT_EQ(allocations - before, 0) << family;
+
+    policy.submit(first.observation());
+    ASSERT_TRUE(policy.next(chunk));
+    before = allocations;
+    for (int i = 0; i < 3; ++i) policy.submit(unseeded);
+    while (policy.next(chunk)) {
+    }
+    EXPECT_EQ(allocations - before, 0) << family;
+    EXPECT_EQ(chunk.observation, 4);
   }
 }
 

@@ -57,6 +57,11 @@ class Tokenizer {
   const std::vector<TokenId>& end_of_sequence_ids() const;
   // The most bytes that one StreamDecoder::push and a finish after it can append.
   size_t max_token_bytes() const;
+  // A text this long has no fewer, so one that is far too long need not be encoded.
+  size_t least_tokens(size_t bytes) const {
+    constexpr size_t kMostShrinkage = 3;  // by Unicode normalisation
+    return bytes / (kMostShrinkage * max_token_bytes());
+  }
 
  private:
   friend class StreamDecoder;

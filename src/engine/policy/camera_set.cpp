@@ -1,0 +1,95 @@
+#include "engine/policy/camera_set.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+
+namespace triga {
+namespace {
+
+std::string_view short_camera_name(std::string_view key) {
+  for (const std::string_view start : {"observation.images.", "observation."}) {
+    if (key.starts_with(start)) return key.substr(start.size());
+  }
+  return key;
+}
+
+// The robot's names come first, as a renaming may swap two of the policy's.
+std::optional<size_t> find_camera(std::span<const CameraFeature> cameras, std::string_view name) {
+  for (const auto member : {&CameraFeature::robot_key, &CameraFeature::key}) {
+    for (size_t i = 0; i < cameras.size(); ++i) {
+      if (const std::string& key = cameras[i].*member; name == key || name == short_camera_name(key))
+        return i;
+    }
+  }
+  return std::nullopt;
+}
+
+template <class Item, class Name>
+std::string quoted_names(std::span<const Item> items, Name name) {
+  constexpr size_t kMostNamed = 16;
+  std::string text = items.empty() ? "none" : "";
+  for (const Item& item : items.first(std::min(items.size(), kMostNamed)))
+    text += (text.empty() ? "" : ", ") + quote(name(item));
+  return items.size() > kMostNamed ? text + " and more" : text;
+}
+
+std::string camera_names(std::span<const CameraFeature> cameras) {
+  return quoted_names(cameras,
+                      [](const CameraFeature& camera) { return short_camera_name(camera.robot_key); });
+}
+
+}  // namespace
+
+CameraSet::CameraSet(std::span<const CameraFeature> all, std::span<const std::string> chosen) {
+  std::vector<bool> is_chosen(all.size());
+  for (const std::string& name : chosen) {
+    const std::optional<size_t> found = find_camera(all, name);
+    if (!found)
+      fail(ErrorKind::kInvalidArgument, "the policy has no camera {}: it has {}", quote(name),
+           camera_names(all));
+    if (is_chosen[*found]) fail(ErrorKind::kInvalidArgument, "the camera {} was chosen twice", quote(name));
+    is_chosen[*found] = true;
+  }
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (chosen.empty() ? !all[i].is_unused : is_chosen[i]) cameras_.push_back(all[i]);
+  }
+  if (cameras_.empty()) {
+    fail(ErrorKind::kUnsupported,
+         "the policy was trained with none of its cameras, {}. The option \"cameras\" chooses among them.",
+         camera_names(all));
+  }
+}
+
+std::vector<PolicyCamera> CameraSet::describe() const {
+  std::vector<PolicyCamera> described;
+  described.reserve(cameras_.size());
+  for (const CameraFeature& camera : cameras_)
+    described.push_back({std::string(short_camera_name(camera.robot_key)), camera.width, camera.height});
+  return described;
+}
+
+void CameraSet::check(std::span<const CameraView> views) const {
+  bool are_known = views.size() <= cameras_.size();
+  for (size_t i = 0; are_known && i < views.size(); ++i) {
+    const std::optional<size_t> place = find_camera(cameras_, views[i].camera);
+    are_known = place && std::ranges::none_of(views.first(i), [&](const CameraView& earlier) {
+                  return place_of(earlier) == *place;
+                });
+  }
+  if (are_known && views.size() == cameras_.size()) return;
+  fail(ErrorKind::kInvalidArgument,
+       "the policy takes one view from each of the cameras {}, and was given {}{}", camera_names(cameras_),
+       quoted_names(views, [](const CameraView& view) { return view.camera; }),
+       are_known && !views.empty() ? ". If the robot has no others, load it with the option \"cameras\"."
+                                   : "");
+}
+
+size_t CameraSet::place_of(const CameraView& view) const {
+  const std::optional<size_t> place = find_camera(cameras_, view.camera);
+  TRIGA_CHECK(place);
+  return *place;
+}
+
+}  // namespace triga
