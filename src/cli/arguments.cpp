@@ -47,6 +47,7 @@ class Parser {
     add_serve();
     add_tokenize();
     add_score();
+    add_act();
     add_bench();
     add_profile();
     add_verify();
@@ -199,13 +200,33 @@ class Parser {
     });
   }
 
+  void add_act() {
+    CLI::App& command = add_command("act", "Predict a robot's next actions from an observation");
+    declare_model(command, act_.options)
+        ->description("A folder that LeRobot saved, a name in the store, or a hub name");
+    declare_observation(command, act_.observation.file, "- is standard input")->required();
+    declare_noise(command, act_.observation);
+    declare_policy(command, act_.policy);
+    declare_placing(command, act_.options);
+    command.callback([this] {
+      check_noise_options(act_.observation);
+      result_.command = act_;
+    });
+  }
+
   void add_bench() {
-    CLI::App& command = add_command("bench", "Measure the speed of prefill and decode");
+    CLI::App& command =
+        add_command("bench", "Measure the speed of prefill and decode, or of a policy's stages");
     declare_model(command, bench_.options);
     declare_workload(command, bench_.plan, bench_.strict);
     declare_count(command, "-r", bench_.plan.repetitions, 1, "Repetitions");
     declare_loading(command, bench_.options);
-    command.callback([this] {
+    declare_observation(command, bench_.observation_file, "by default a made-up one");
+    declare_stream(command, bench_.stream);
+    declare_policy(command, bench_.policy);
+    command.callback([this, &command] {
+      note_kinds(command, bench_.policy, {"-p", "-n", "--depth", "--parallel"});
+      check_stream(bench_.stream);
       check_workload(bench_.plan);
       result_.command = bench_;
     });
@@ -218,7 +239,12 @@ class Parser {
     command.add_flag("--no-fusion", profile_.no_fusion, "Run and time each node apart");
     declare_text(command, "--trace", profile_.trace_file, "Write a Chrome trace")->type_name("FILE");
     declare_loading(command, profile_.options);
-    command.callback([this] {
+    declare_count(command, "-r", profile_.plan.repetitions, 1, "Predictions for the latency")
+        ->group(kPolicyGroup);
+    declare_observation(command, profile_.observation_file, "by default a made-up one");
+    declare_policy(command, profile_.policy);
+    command.callback([this, &command] {
+      note_kinds(command, profile_.policy, {"-p", "-n", "--depth", "--parallel"});
       check_workload(profile_.plan);
       result_.command = profile_;
     });
@@ -292,7 +318,7 @@ class Parser {
     command.callback([this] { result_.command = completion_; });
   }
 
-  CLI::App app_{"Runs language models on the device in front of you.", "triga"};
+  CLI::App app_{"Runs language models and robot policies on the device in front of you.", "triga"};
   Arguments result_;
   std::optional<std::string> log_level_;
   InferCommand infer_;
@@ -300,6 +326,7 @@ class Parser {
   ServeCommand serve_;
   TokenizeCommand tokenize_;
   ScoreCommand score_;
+  ActCommand act_;
   BenchCommand bench_;
   ProfileCommand profile_;
   VerifyCommand verify_;

@@ -11,6 +11,7 @@
 #include "base/media_kind.h"
 #include "cli/syntax.h"
 #include "diagnose/bench.h"
+#include "diagnose/policy_bench.h"
 #include "server/server_options.h"
 #include "triga/error.h"
 #include "triga/log.h"
@@ -123,15 +124,26 @@ struct ScoreCommand {
   std::optional<std::string> logits_file;
 };
 
+struct ActCommand {
+  LLMOptions options;
+  PolicyArguments policy;
+  ObservationArguments observation;
+};
+
 struct BenchCommand {
   LLMOptions options;
   BenchPlan plan;
+  PolicyArguments policy;
+  std::optional<std::string> observation_file;
+  StreamPlan stream;
   bool strict = false;
 };
 
 struct ProfileCommand {
   LLMOptions options;
   BenchPlan plan;
+  PolicyArguments policy;
+  std::optional<std::string> observation_file;
   bool strict = false;
   bool no_fusion = false;
   std::optional<std::string> trace_file;
@@ -161,9 +173,10 @@ struct CompleteCommand {
   std::vector<std::string> words;  // after the program's name, and up to the cursor
 };
 
-using Command = std::variant<PrintText, InferCommand, RunCommand, ServeCommand, TokenizeCommand, ScoreCommand,
-                             BenchCommand, ProfileCommand, VerifyCommand, DevicesCommand, PullCommand,
-                             ListCommand, RemoveCommand, UpdateCommand, CompletionCommand, CompleteCommand>;
+using Command =
+    std::variant<PrintText, InferCommand, RunCommand, ServeCommand, TokenizeCommand, ScoreCommand, ActCommand,
+                 BenchCommand, ProfileCommand, VerifyCommand, DevicesCommand, PullCommand, ListCommand,
+                 RemoveCommand, UpdateCommand, CompletionCommand, CompleteCommand>;
 
 struct Arguments {
   CommonOptions common;

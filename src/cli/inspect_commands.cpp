@@ -8,8 +8,10 @@
 #include "base/stopwatch.h"
 #include "cli/input.h"
 #include "cli/loading.h"
+#include "cli/model_kind.h"
 #include "cli/npy_file.h"
 #include "cli/output.h"
+#include "cli/policy_times.h"
 #include "cli/progress_bar.h"
 #include "diagnose/governor_check.h"
 #include "diagnose/score.h"
@@ -32,6 +34,7 @@ void run(const TokenizeCommand& command, const CommonOptions& options) {
   const Prompt prompt = read_prompt(command.input);
   const auto model =
       hub::resolve_model(command.options.model, {make_progress_bar(options), /*needs_weights=*/false});
+  refuse_policy(command.options.model, model);
   const PromptEncoder encoder(model, read_tokenizer(model), read_chat_template(command.input),
                               processors_from_files(model, command.options));
   const Tokenizer& tokenizer = encoder.tokenizer();
@@ -100,7 +103,10 @@ void run(const ScoreCommand& command, const CommonOptions& options) {
 void run(const BenchCommand& command, const CommonOptions& options) {
   BenchPlan plan = command.plan;
   check_governors(command.strict);
-  const Loaded loaded = load(sized_for(plan, command.options), options, /*needs_tokenizer=*/false,
+  const LocatedModel located = locate_model(command.options, command.policy, options);
+  if (located.policy) return bench_policy(*located.policy, command, options);
+
+  const Loaded loaded = load(sized_for(plan, located.in(command.options)), options, /*needs_tokenizer=*/false,
                              /*fuse=*/true, [&](EngineArgs& args) { fit_to_speech_model(plan, args); });
   const BenchSpeeds speeds = run_bench(loaded.args, plan);
   if (options.json) {

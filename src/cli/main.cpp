@@ -2,6 +2,7 @@
 #include <new>
 #include <variant>
 
+#include "cli/act_command.h"
 #include "cli/arguments.h"
 #include "cli/completion.h"
 #include "cli/infer_command.h"

@@ -8,6 +8,7 @@
 
 #include "base/spelling.h"
 #include "cli/model_options.h"
+#include "engine/policy/policy_files.h"
 
 namespace triga::cli {
 
@@ -72,6 +73,31 @@ inline void check_noise_options(const ObservationArguments& observation) {
   if (observation.noise_file && observation.seed) throw UsageError("give only one of --noise and --seed");
   if (observation.file == "-" && observation.noise_file == "-")
     throw UsageError("only one of --observation and --noise can read standard input");
+}
+
+inline void declare_stream(CLI::App& command, StreamPlan& stream) {
+  for (CLI::Option* option : {
+           declare_count(command, "--stream", stream.chunks, 1, "Also time this many chunks as a pipeline"),
+           declare_number<double>(command, "--rate", stream.rate,
+                                  "Observations a second in that stream; by default it is kept full")
+               ->type_name("HZ"),
+           declare_count(command, "--queue-size", stream.queue_size, 1,
+                         "Observations that may wait at that rate; by default 1"),
+       }) {
+    option->group(kPolicyGroup);
+  }
+}
+
+inline void check_stream(const StreamPlan& stream) {
+  constexpr double kLeastRate = 0.01;
+  constexpr double kMostRate = 10'000;
+  if (stream.rate && stream.chunks == 0) throw UsageError("--rate needs --stream");
+  if (stream.queue_size != 0 && !stream.rate) throw UsageError("--queue-size needs --rate");
+  if (stream.rate && !(*stream.rate >= kLeastRate && *stream.rate <= kMostRate)) {
+    throw UsageError(
+        fmt::format("--rate is {}, and must be from {} to {}", *stream.rate, kLeastRate, kMostRate));
+  }
+  as_usage([&] { checked(PolicyOptions{.queue_size = stream.queue_size}); });
 }
 
 // Notes the options that were given and suit only one kind of model. `own` are those of this command, beyond

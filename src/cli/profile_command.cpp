@@ -1,15 +1,19 @@
 #include "cli/profile_command.h"
 
 #include <fstream>
+#include <functional>
 
 #include <nlohmann/json.hpp>
 
 #include "cli/loading.h"
+#include "cli/model_kind.h"
 #include "cli/output.h"
+#include "cli/policy_times.h"
 #include "cli/profile_table.h"
 #include "diagnose/call_summary.h"
 #include "diagnose/chrome_trace.h"
 #include "diagnose/governor_check.h"
+#include "diagnose/policy_profile.h"
 #include "diagnose/profile.h"
 #include "diagnose/verdict.h"
 #include "platform/files.h"
@@ -98,15 +102,46 @@ Json limits_json(const Limits& limits) {
           {"cache_bytes", limits->cache_bytes}};
 }
 
-// The path is tried first, so that a bad one does not cost a run. A run that fails leaves an earlier trace
-// be.
-Profile profile_with_trace(const EngineArgs& args, const BenchPlan& plan, const std::filesystem::path& path) {
+// The trace's path is tried first, so that a bad one does not cost a run. A run that fails leaves an earlier
+// trace be.
+Profile with_any_trace(const ProfileCommand& command,
+                       const std::function<Profile(bool keep_timeline)>& measure) {
+  if (!command.trace_file) return measure(false);
+  const std::filesystem::path path = expand_user(*command.trace_file);
   if (!std::ofstream(path, std::ios::app)) fail_on_file("write to", path);
-  Profile profile = run_profile(args, plan, /*keep_timeline=*/true);
+  Profile profile = measure(true);
   std::ofstream file(path);
   write_chrome_trace(file, profile.phases);
   if (!file.flush()) fail_on_file("write to", path);
   return profile;
+}
+
+void add_profile(Json& result, const Profile& profile, const ProfileCommand& command) {
+  result["limits"] = limits_json(profile.limits);
+  result["fusion"] = !command.no_fusion;
+  for (const PhaseProfile& phase : profile.phases)
+    result["phases"][phase.name] = phase_json(phase, profile.limits);
+}
+
+void show_policy_profile(const PolicyOptions& policy, const ProfileCommand& command,
+                         const CommonOptions& options) {
+  const PolicyWorkload work =
+      load_workload(policy, command.observation_file, options, /*fuse=*/!command.no_fusion);
+  PolicyModel& model = *work.loaded.model;
+  Json result;
+  std::string heading;
+  const Profile profile = with_any_trace(command, [&](bool keep_timeline) {
+    const PolicyTimes times = time_predictions(model, work.observation.view(), command.plan.repetitions);
+    // Now, as measuring the limits takes more memory than a policy may.
+    result = times_json(times, work.loaded);
+    heading = times_table(times, work.loaded);
+    return profile_policy(model, work.observation.view(), keep_timeline);
+  });
+  if (!options.json)
+    return print(fmt::format("{}\n{}{}", heading, command.no_fusion ? "without fusion\n" : "",
+                             profile_table(profile, options.verbose)));
+  add_profile(result, profile, command);
+  print_json(result);
 }
 
 }  // namespace
@@ -114,21 +149,18 @@ Profile profile_with_trace(const EngineArgs& args, const BenchPlan& plan, const 
 void run(const ProfileCommand& command, const CommonOptions& options) {
   BenchPlan plan = command.plan;
   check_governors(command.strict);
+  const LocatedModel located = locate_model(command.options, command.policy, options);
+  if (located.policy) return show_policy_profile(*located.policy, command, options);
+
   const Loaded loaded =
-      load(sized_for_profile(plan, command.options), options, /*needs_tokenizer=*/false,
+      load(sized_for_profile(plan, located.in(command.options)), options, /*needs_tokenizer=*/false,
            /*fuse=*/!command.no_fusion, [&](EngineArgs& args) { fit_to_speech_model(plan, args); });
-  const Profile profile = command.trace_file
-                              ? profile_with_trace(loaded.args, plan, expand_user(*command.trace_file))
-                              : run_profile(loaded.args, plan, /*keep_timeline=*/false);
+  const Profile profile = with_any_trace(
+      command, [&](bool keep_timeline) { return run_profile(loaded.args, plan, keep_timeline); });
   if (options.json) {
-    Json result = {{"limits", limits_json(profile.limits)},
-                   {"depth", plan.depth},
-                   {"parallel", plan.sequences},
-                   {"fusion", !command.no_fusion},
-                   {"load_time", loaded.seconds}};
+    Json result = {{"depth", plan.depth}, {"parallel", plan.sequences}, {"load_time", loaded.seconds}};
     add_run(result, loaded.args);
-    for (const PhaseProfile& phase : profile.phases)
-      result["phases"][phase.name] = phase_json(phase, profile.limits);
+    add_profile(result, profile, command);
     return print_json(result);
   }
   print(fmt::format("{}\n{} at once, at depth {}{}; loaded in {}\n{}", describe_run(loaded.args),

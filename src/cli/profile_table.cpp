@@ -64,7 +64,7 @@ class PhaseTable {
   std::string render(bool all_nodes) const {
     const double seconds = phase_.interval.seconds;
     std::string text = fmt::format("\n{0}: {1} {4} in {2:.3f} s, {3:.1f} {4}/s\n", phase_.name, phase_.tokens,
-                                   seconds, phase_.tokens / seconds, phase_.is_encoder ? "rows" : "tokens");
+                                   seconds, phase_.tokens / seconds, phase_.counts_rows ? "rows" : "tokens");
     text += fmt::format("  {:<{}}{:>10}{:>7}{:>8}{:>10}{:>7}{:>9}{:>7}{}\n", "", width_, "ms", "time",
                         "calls", "MB", "GB/s", "GOP", "GOP/s", limits_ ? "  of limit" : "");
     text += rows(phase_.by(&StepCost::device));

@@ -4,10 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/spelling.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
+#include "engine/policy/policy_files.h"
+#include "formats/policy/policy_checkpoint.h"
 #include "hub/store.h"
 
 namespace triga::cli {
@@ -44,6 +47,15 @@ void print_table(const std::vector<StoredModel>& models, bool with_paths) {
   }
 }
 
+// It may take its tokenizer and its backbone's config from other models.
+void complete_policy(const StoredModel& model, const hub::PullOptions& options) {
+  try {
+    resolve_policy({.model = model.path.string()}, options);
+  } catch (const Error& error) {
+    fail(error.kind(), "{} is in the store, and cannot run as it is: {}", model.name, error.what());
+  }
+}
+
 }  // namespace
 
 void run(const PullCommand& command, const CommonOptions& options) {
@@ -52,6 +64,7 @@ void run(const PullCommand& command, const CommonOptions& options) {
   const StoredModel model = command.local_path.empty()
                                 ? store.pull(command.name, pull_options)
                                 : store.pull_local(command.name, command.local_path, pull_options);
+  if (is_policy_folder(model.path)) complete_policy(model, pull_options);
   if (options.json) {
     print_json(stored_json(model));
   } else {

@@ -1,4 +1,4 @@
-// Where the time of a prefill, a decode or an encoder went. Times are seconds.
+// Where the time of a prefill, a decode or a stage went. Times are seconds.
 #pragma once
 
 #include <deque>
@@ -63,9 +63,9 @@ struct Timeline {
 };
 
 struct PhaseProfile {
-  std::string name;   // "prefill" or "decode", or the stage of an encoder
-  size_t tokens = 0;  // an encoder's are the rows that it reads
-  bool is_encoder = false;
+  std::string name;  // "prefill" or "decode", or the stage of an encoder or a policy
+  size_t tokens = 0;
+  bool counts_rows = false;  // its tokens are the rows that an encoder or a policy's stage reads
   size_t batches = 0;
   Interval interval;  // by the wall clock
   // Empty if the phase did not go through the engine.

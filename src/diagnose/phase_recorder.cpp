@@ -50,22 +50,22 @@ StepCost describe_step(const DeviceInfo& device, std::span<const Node> nodes) {
 
 }  // namespace
 
-PhaseRecorder::PhaseRecorder(std::string name, Model& model, const Stopwatch& clock, bool keep_timeline)
-    : model_(model),
+PhaseRecorder::PhaseRecorder(std::string name, Observe observe, const Stopwatch& clock, bool keep_timeline)
+    : observe_(std::move(observe)),
       clock_(clock),
       keep_timeline_(keep_timeline),
       phase_{.name = std::move(name), .interval = {.start = clock.seconds()}} {
-  model_.set_observer(this);
+  observe_(this);
 }
 
-PhaseRecorder::~PhaseRecorder() { model_.set_observer(nullptr); }
+PhaseRecorder::~PhaseRecorder() { observe_(nullptr); }
 
 void PhaseRecorder::batch_started(const Graph& graph, const Batch& batch, KvFormat kv_format) {
   // A batch starts over, by another route, when a device refuses a node partway.
   if (!std::exchange(unfinished_, true)) {
     batch_start_ = clock_.seconds();
     phase_.tokens += batch.tokens();
-    ++phase_.batches;
+    if (phase_.batches++ == 0) first_batch_start_ = batch_start_;
   }
   graph_ = &graph;
   work_.clear();
@@ -113,6 +113,11 @@ void PhaseRecorder::add_engine_step(const StepProfile& step) {
 
 PhaseProfile PhaseRecorder::finish() && {
   phase_.interval.seconds = clock_.seconds() - phase_.interval.start;
+  return std::move(phase_);
+}
+
+PhaseProfile PhaseRecorder::finish_at_its_runs() && {
+  phase_.interval = {first_batch_start_, step_start_ - first_batch_start_};
   return std::move(phase_);
 }
 

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "diagnose/phase_recorder.h"
 #include "diagnose/random_sequences.h"
+#include "engine/model.h"
 #include "engine/options.h"
 #include "triga/engine_core.h"
 
@@ -40,7 +41,7 @@ class Profiler {
     PhaseRecorder recorder = record(std::string(stage_name(args_.model->config().media->kind)));
     encoder.encode(piece, rows);
     PhaseProfile phase = std::move(recorder).finish();
-    phase.is_encoder = true;
+    phase.counts_rows = true;
     return phase;
   }
 
@@ -96,7 +97,8 @@ class Profiler {
 
  private:
   PhaseRecorder record(std::string name) const {
-    return {std::move(name), *args_.model, clock_, keep_timeline_};
+    const auto observe = [this](RunObserver* observer) { args_.model->set_observer(observer); };
+    return {std::move(name), observe, clock_, keep_timeline_};
   }
 
   // They sample as the model recommends, and so as `infer` does.
