@@ -20,6 +20,8 @@ namespace {
 constexpr std::array<std::string_view, 3> kDefaultTags = {"Q4_0", "Q4_K_M", "Q8_0"};
 constexpr std::string_view kWeights = "model.safetensors";
 constexpr std::string_view kShardIndex = "model.safetensors.index.json";
+constexpr std::array<std::string_view, 2> kPolicyProcessors = {"policy_preprocessor.json",
+                                                               "policy_postprocessor.json"};
 constexpr std::array<std::string_view, 14> kSmallFiles = {
     "config.json",
     "generation_config.json",
@@ -131,7 +133,9 @@ Selection select_gguf(const Listing& listing, const Files& files, const std::vec
 std::vector<std::string_view> top_safetensors(const Files& files) {
   std::vector<std::string_view> paths;
   for (const auto& [path, file] : files) {
-    if (is_in_top_folder(path) && path.ends_with(".safetensors")) paths.push_back(path);
+    const bool is_statistics =
+        path.starts_with("policy_preprocessor_") || path.starts_with("policy_postprocessor_");
+    if (is_in_top_folder(path) && path.ends_with(".safetensors") && !is_statistics) paths.push_back(path);
   }
   return paths;
 }
@@ -167,15 +171,55 @@ std::set<std::string_view> find_weights(Source& source, const Files& files) {
   return {others.begin(), others.end()};
 }
 
+// A robot policy's processors, the statistics that they name, and the small files of any subfolder that they
+// or its config name, such as the tokenizer's. What is named but absent is for the policy's reader to report.
+std::set<std::string_view> find_policy_files(Source& source, const Files& files) {
+  std::set<std::string_view> paths;
+  const auto add = [&](std::string_view path) {
+    if (const auto found = files.find(path); found != files.end()) paths.insert(found->first);
+  };
+  const auto add_named = [&](const Json* object, std::string_view key) {
+    const Json* name = object != nullptr ? find_member(*object, key) : nullptr;
+    if (name == nullptr || !name->is_string()) return;
+    const auto path = std::filesystem::path(name->get<std::string>()).lexically_normal();
+    add(path.generic_string());
+    for (const std::string_view file : kSmallFiles) add((path / file).generic_string());
+  };
+  const auto read = [&](std::string_view path) {
+    if (!files.contains(path)) return Json();
+    add(path);
+    return parse_json(source.read(*files.at(path), kMaxJsonBytes),
+                      fmt::format("{} of {}", path, source.listing().name));
+  };
+  const Json config = read("config.json");
+  add_named(&config, "vlm_model_name");
+  add("adapter_config.json");  // by which the reader knows an adapter
+  for (const std::string_view path : kPolicyProcessors) {
+    const Json processor = read(path);
+    const Json* steps = find_member(processor, "steps");
+    if (steps == nullptr) continue;
+    for (const Json& step : *steps) {
+      add_named(&step, "state_file");
+      add_named(find_member(step, "artifacts"), "tokenizer_name");
+      add_named(find_member(step, "config"), "tokenizer_name");
+    }
+  }
+  return paths;
+}
+
 Selection select_folder(Source& source, const Files& files, bool needs_weights) {
-  std::set<std::string_view> weights;
-  if (needs_weights) weights = find_weights(source, files);
-  if (!files.contains("tokenizer.json")) log_warning("{} has no tokenizer.json", source.listing().name);
+  std::set<std::string_view> named;
+  if (needs_weights) named = find_weights(source, files);
+  if (files.contains(kPolicyProcessors[0])) {
+    named.merge(find_policy_files(source, files));
+  } else if (needs_weights && !files.contains("tokenizer.json")) {
+    log_warning("{} has no tokenizer.json", source.listing().name);
+  }
   Selection selection{.has_weights = needs_weights};
   for (const auto& [path, file] : files) {
     const bool is_template = path.starts_with("additional_chat_templates/") && path.ends_with(".jinja");
     const bool is_pooling = path.ends_with("_Pooling/config.json");
-    if (is_template || is_pooling || std::ranges::count(kSmallFiles, path) > 0 || weights.contains(path)) {
+    if (is_template || is_pooling || std::ranges::count(kSmallFiles, path) > 0 || named.contains(path)) {
       selection.files.push_back(*file);
     }
   }
@@ -211,9 +255,8 @@ Selection select_files(Source& source, std::string_view tag, bool needs_weights)
     selection.is_default = selection.is_default && !has_safetensors;
     return selection;
   }
-  if (!has_safetensors && (needs_weights || !files.contains("tokenizer.json"))) {
-    fail_without_model(listing, files);
-  }
+  const bool has_small_files = files.contains("tokenizer.json") || files.contains("config.json");
+  if (!has_safetensors && (needs_weights || !has_small_files)) fail_without_model(listing, files);
   if (!tag.empty()) {
     fail(ErrorKind::kNotFound, "{} has no GGUF files, so no tag {}. Leave the tag out.", listing.name, tag);
   }

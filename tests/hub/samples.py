@@ -1,6 +1,7 @@
 """Repositories for the mock hub, and ways to look at what became of them."""
 
 import random
+import subprocess
 from pathlib import Path
 
 from hub.mock_hub import commit_of, hash_of
@@ -37,6 +38,12 @@ def files_in(folder):
 def pulled(*args, **options):
     """Where a pull put the model."""
     return Path(triga("pull", *args, **options)["path"])
+
+
+def resolve(model, *flags):
+    done = subprocess.run([RESOLVER, model, *flags], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return Path(done.stdout)
 
 
 def listed():

@@ -2,7 +2,6 @@
 
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 from hub.mock_hub import answer, cut
@@ -16,14 +15,9 @@ from hub.samples import (
     ggufs,
     listed,
     pulled,
+    resolve,
     write_files,
 )
-
-
-def resolve(model, *flags):
-    done = subprocess.run([RESOLVER, model, *flags], capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stderr
-    return Path(done.stdout)
 
 
 def failure(model):

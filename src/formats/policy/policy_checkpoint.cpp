@@ -124,7 +124,8 @@ PolicyNeeds read_policy_needs(const fs::path& folder) {
   const JsonSection file = JsonSection::open(folder / "config.json");
   const PolicyReader& reader = find_policy_reader(folder, file);
   PolicyNeeds needs{.tokenizer = read_policy_processors(folder).tokenizer};
-  if (reader.backbone_name != nullptr) needs.backbone = subfolder_or_name(folder, reader.backbone_name(file));
+  if (reader.backbone_name != nullptr)
+    needs.backbone = locate_needed_model(folder, reader.backbone_name(file));
   return needs;
 }
 

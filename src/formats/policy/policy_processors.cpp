@@ -1,9 +1,9 @@
 #include "formats/policy/policy_processors.h"
 
 #include <algorithm>
-#include <span>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/spelling.h"
 #include "formats/folder_files.h"
 #include "formats/json_section.h"
@@ -90,7 +90,7 @@ class ProcessorSteps {
 fs::path find_processor(const fs::path& folder, std::string_view name) {
   if (is_present(folder / name)) return folder / name;
   fail(ErrorKind::kNotFound,
-       "{0} has no {1}, which says how the robot's values are normalised. Download the whole policy. If an "
+       "{0} has no {1}, which says how the robot's values are normalised. Download or pull it again. If an "
        "early LeRobot saved it, convert it: python -m lerobot.processor.migrate_policy_normalization "
        "--pretrained-path {0}",
        folder.string(), name);
@@ -168,7 +168,7 @@ std::string read_tokenizer_name(const fs::path& folder, const JsonSection& step)
   const JsonSection settings = step.section("config");
   const std::string_view name = settings.string(kKey).value_or("");
   if (name.empty()) fail(ErrorKind::kInvalidFile, "{} has no {}", step.file(), settings.path_of(kKey));
-  return subfolder_or_name(folder, name);
+  return locate_needed_model(folder, name);
 }
 
 RelativeActions read_relative_actions(const JsonSection& settings) {
@@ -191,9 +191,16 @@ bool is_feature_type(std::string_view name) {
   return std::ranges::count(kTypes, name) != 0;
 }
 
-std::string subfolder_or_name(const fs::path& folder, std::string_view name) {
+std::string locate_needed_model(const fs::path& folder, std::string_view name) {
   std::error_code ignored;
-  return fs::is_directory(folder / name, ignored) ? fs::absolute(folder / name).string() : std::string(name);
+  if (fs::is_directory(folder / name, ignored)) return fs::absolute(folder / name).string();
+  // LeRobot takes "owner/name@revision", and the store keeps only main.
+  const size_t at = name.find('@');
+  if (at == 0 || at == std::string_view::npos || fs::path(name).has_root_path() || is_present(name))
+    return std::string(name);
+  log_warning("the policy names {}; Triga takes its small files from main, not from that revision",
+              quote(name));
+  return std::string(name.substr(0, at));
 }
 
 PolicyProcessors read_policy_processors(const fs::path& folder) {

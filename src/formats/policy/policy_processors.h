@@ -52,7 +52,7 @@ PolicyProcessors read_policy_processors(const std::filesystem::path& folder);
 // Such as "VISUAL".
 bool is_feature_type(std::string_view name);
 
-// The absolute path of `name` if that is a subfolder of `folder`, and else `name`.
-std::string subfolder_or_name(const std::filesystem::path& folder, std::string_view name);
+// A model that the policy in `folder` names, as PolicyNeeds has it. A subfolder gets its absolute path.
+std::string locate_needed_model(const std::filesystem::path& folder, std::string_view name);
 
 }  // namespace triga
