@@ -6,6 +6,7 @@
 #include <cmath>
 #include <future>
 #include <numeric>
+#include <utility>
 
 #include <gtest/gtest.h>
 
@@ -111,6 +112,10 @@ TEST(Policy, ABadObservationNamesItsFaultAndGivesNoAction) {
   EXPECT_THAT(cause([](Scene& scene, Observation&) { scene.views[1].width = 0; }), HasSubstr("is 0 by 90"));
   EXPECT_THAT(cause([](Scene& scene, Observation&) { ++scene.views[0].height; }),
               HasSubstr("has 20736 values"));
+  EXPECT_THAT(cause([](Scene& scene, Observation&) {
+                scene.views[0].width *= std::exchange(scene.views[0].height, 1);
+              }),
+              AllOf(HasSubstr("wrist"), HasSubstr("too oblong")));
   for (const float value : {NAN, 255.0F, -1.0F}) {
     const std::vector<float> floats(good.pixels[0].size(), value);
     EXPECT_THAT(cause([&](Scene& scene, Observation&) { scene.views[0].pixels = std::span(floats); }),

@@ -44,8 +44,12 @@ JobPool::Lease PolicyModel::admit(const Observation& observation) {
   }
   const size_t floats = job->patches.size() / cameras_.size();
   for (const CameraView& view : observation.views) {
-    family_->fill_patches({{view.width, view.height}, view.pixels, view.channels_first},
-                          job->patches.subspan(cameras_.place_of(view) * floats, floats));
+    try {
+      family_->fill_patches({{view.width, view.height}, view.pixels, view.channels_first},
+                            job->patches.subspan(cameras_.place_of(view) * floats, floats));
+    } catch (const Error& error) {
+      fail(error.kind(), "the camera {}: {}", quote(view.camera), error.what());
+    }
   }
   job->profile.prepare_time = job->age.seconds();
   return job;
