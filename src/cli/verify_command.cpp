@@ -1,15 +1,19 @@
 #include "cli/verify_command.h"
 
+#include <cmath>
+#include <optional>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.h"
 #include "base/spelling.h"
+#include "cli/model_kind.h"
+#include "cli/observation_file.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
-#include "diagnose/verification.h"
+#include "diagnose/policy_verification.h"
 #include "engine/options.h"
+#include "engine/policy/policy_files.h"
 #include "placement/profile_json.h"
 #include "platform/files.h"
 #include "platform/terminal.h"
@@ -17,16 +21,11 @@
 namespace triga::cli {
 namespace {
 
-LLMOptions settle(const LLMOptions& options) {
+void refuse_placing(const LLMOptions& options) {
   if (!can_verify_with(options.parallel_config)) {
     throw UsageError(
         "verify tries every node that the device takes, so --ngl, --op-filter, --min-offload-rows and "
         "--no-device-check do not go with it");
-  }
-  try {
-    return checked(options);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
   }
 }
 
@@ -67,6 +66,49 @@ std::string describe(const Verified& verified, bool names_stage) {
   return text;
 }
 
+std::string describe(const ActionDifference& difference) {
+  if (!std::isfinite(difference.own)) return "not finite";
+  return fmt::format("off by {:.2g}, or {:.2g} in the robot's units", difference.own, difference.robot);
+}
+
+std::string describe(const ComparedActions& actions, const PolicyOptions& options) {
+  std::string text = fmt::format("actions, against the CPU in float32: {} the bar of {}\n",
+                                 !actions.after ? "not compared with"
+                                 : actions.ok() ? "within"
+                                                : "over",
+                                 kActionBar);
+  text += fmt::format("  on the CPU, with --weight-dtype {} and --kv-dtype {}: {}\n", options.weight_dtype,
+                      options.kv_dtype, describe(actions.formats));
+  if (actions.formats.own > kActionBar)
+    text += "    that is what those formats cost on this CPU, and no device's fault\n";
+  if (!actions.before || !actions.after || !actions.devices) return text + "  a device is unusable\n";
+  if (actions.before->own != actions.after->own) {
+    text += fmt::format("  on the devices, before quarantine: {}\n", describe(*actions.before));
+    text += fmt::format("  after quarantine: {}\n", describe(*actions.after));
+  } else if (actions.devices->own != 0) {
+    text += fmt::format("  on the devices: {}\n", describe(*actions.after));
+  }
+  if (actions.devices->own != 0)
+    text += fmt::format("    against the CPU with the same formats: {}\n", describe(*actions.devices));
+  return text;
+}
+
+Verification verify_on_observation(const PolicyOptions& options, const ObservationArguments& given,
+                                   VerifyOptions how) {
+  const std::optional<OwnedObservation> seen =
+      given.file ? std::optional(read_observation(*given.file)) : std::nullopt;
+  const std::optional<NpyMatrix> noise =
+      given.noise_file ? std::optional(read_noise(*given.noise_file)) : std::nullopt;
+  how.observe = [&](const PolicyInfo& info, Observation& observation) {
+    if (seen) observation = seen->view();
+    observation.seed = given.seed;
+    if (!noise) return;
+    check_noise_shape(*noise, given.noise_file.value_or(""), info.chunk_size, info.noise_size);
+    observation.noise = noise->values;
+  };
+  return verify_policy(options, how);
+}
+
 }  // namespace
 
 bool verify_devices(const VerifyCommand& command, const CommonOptions& common) {
@@ -74,11 +116,19 @@ bool verify_devices(const VerifyCommand& command, const CommonOptions& common) {
                     .case_folder = expand_user(command.case_folder),
                     .pull = {make_progress_bar(common)}};
   if (common.log_level <= LogLevel::kInfo && error_terminal_columns()) how.on_trial = show_trial;
-  how.on_verified = [&](const Verified& verified, bool has_encoder) {
+  how.on_verified = [&](const Verified& verified, bool has_stages) {
     set_status_line("");
-    if (!common.json) print(describe(verified, has_encoder));
+    if (!common.json) print(describe(verified, has_stages));
   };
-  const Verification verification = verify_model(settle(command.options), how);
+  refuse_placing(command.options);
+  Verification verification;
+  if (const LocatedModel located = locate_model(command.options, command.policy, common); located.policy) {
+    const PolicyOptions options = as_usage([&] { return checked(*located.policy); });
+    verification = verify_on_observation(options, command.observation, how);
+    if (!common.json && verification.actions) print(describe(*verification.actions, options));
+  } else {
+    verification = verify_model(as_usage([&] { return checked(command.options); }), how);
+  }
   if (common.json) print_json(to_json(verification));
   return verification.ok();
 }

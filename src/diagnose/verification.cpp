@@ -5,20 +5,19 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/stopwatch.h"
+#include "diagnose/policy_verification.h"
 #include "engine/model.h"
 #include "engine/options.h"
+#include "engine/policy/policy_files.h"
+#include "formats/policy/policy_checkpoint.h"
 #include "models/families.h"
 #include "placement/profile_json.h"
 
 namespace triga {
 namespace {
-
-std::vector<DeviceInfo> devices_to_verify(DeviceChoice choice, const ParallelConfig& config) {
-  if (choice.accelerators.empty()) return {open_device(choice.host, config.threads)->info()};
-  return std::move(choice.accelerators);
-}
 
 verify::Listener listener_for(const DeviceInfo& device, Segment body, const VerifyOptions& how) {
   if (!how.on_trial) return {};
@@ -31,20 +30,10 @@ verify::Listener listener_for(const DeviceInfo& device, Segment body, const Veri
   };
 }
 
-}  // namespace
-
-bool Verification::ok() const { return std::ranges::all_of(devices, &Verified::ok); }
-
-bool can_verify_with(const ParallelConfig& config) {
-  return config.offload_layers == -1 && config.op_filter.empty() && config.min_offload_rows == 0 &&
-         config.check_devices;
-}
-
-Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
+Verification verify_language_model(const std::filesystem::path& path, const LLMOptions& options,
+                                   const DeviceChoice& text_choice, const VerifyOptions& how) {
   const ParallelConfig& config = options.parallel_config;
-  const DeviceChoice text_choice = choose_devices(config, profile_folder());
-  ModelSource source{absolute(hub::resolve_model(options.model, how.pull)), options.weight_file,
-                     weight_dtype(options), 0, options.mmproj};
+  ModelSource source{absolute(path), options.weight_file, weight_dtype(options), 0, options.mmproj};
   Checkpoint checkpoint = open_checkpoint(
       source.path, {supported_architectures(), source.weight_file, source.context, source.mmproj});
   const std::optional<Encoder> encoder = build_tower(checkpoint, options);
@@ -52,8 +41,8 @@ Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
   if (!checkpoint.why_no_tower.empty()) log_info("no encoder is checked: {}", checkpoint.why_no_tower);
 
   Verification verification{.nodes = text.body().size() + (encoder ? encoder->graph.body().size() : 0)};
-  const auto verify_stage = [&](std::string_view stage, const Graph& graph, const DeviceInfo& device,
-                                size_t step_tokens) {
+  const auto check = [&](std::string_view stage, const Graph& graph, const DeviceInfo& device,
+                         size_t step_tokens) {
     log_info("checking {} against the reference{}", device.id,
              encoder ? fmt::format(", on the {} stage", stage) : "");
     source.is_encoder = stage != kTextStage;
@@ -64,11 +53,7 @@ Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
                                step_tokens,
                                parse_power_mode(config.power_mode),
                                config.batch_invariant};
-    const CheckOptions check{how.is_short ? ModelCheck::Depth::kShort : ModelCheck::Depth::kFull,
-                             config.threads, how.case_folder, listener_for(device, graph.body(), how)};
-    const Stopwatch watch;
-    verify::Report report = run_check(request, check, ProfileFolder(profile_folder()));
-    verification.devices.push_back({stage, graph.body().size(), device, std::move(report), watch.seconds()});
+    verification.devices.push_back(verify_stage(stage, request, config.threads, how));
     if (how.on_verified) how.on_verified(verification.devices.back(), encoder.has_value());
   };
   const std::optional<MediaUse>& media = checkpoint.config.media;
@@ -76,16 +61,86 @@ Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
     const std::string_view stage = stage_name(media->kind);
     for (const DeviceInfo& device :
          devices_to_verify(choose_devices(config, profile_folder(), stage, text_choice), config))
-      verify_stage(stage, encoder->graph, device, encoder->processor.sample.rows);
+      check(stage, encoder->graph, device, encoder->processor.sample.rows);
   }
   for (const DeviceInfo& device : devices_to_verify(text_choice, config))
-    verify_stage(kTextStage, text, device,
-                 most_step_tokens(options, device.best_step_tokens) + (media ? media->two_way_tokens : 0));
+    check(kTextStage, text, device,
+          most_step_tokens(options, device.best_step_tokens) + (media ? media->two_way_tokens : 0));
   return verification;
 }
 
+Json write_difference(const std::optional<ActionDifference>& difference) {
+  return difference ? Json{{"normalized", difference->own}, {"robot", difference->robot}} : Json();
+}
+
+Json write_actions(const ComparedActions& actions) {
+  return {{"ok", actions.ok()},
+          {"bar", kActionBar},
+          {"allowed", actions.allowed},
+          {"formats", write_difference(actions.formats)},
+          {"before", write_difference(actions.before)},
+          {"after", write_difference(actions.after)},
+          {"devices", write_difference(actions.devices)}};
+}
+
+}  // namespace
+
+bool Verification::ok() const {
+  return std::ranges::all_of(devices, &Verified::ok) && (!actions || actions->ok());
+}
+
+bool can_verify_with(const ParallelConfig& config) {
+  return config.offload_layers == -1 && config.op_filter.empty() && config.min_offload_rows == 0 &&
+         config.check_devices;
+}
+
+std::vector<DeviceInfo> devices_to_verify(DeviceChoice choice, const ParallelConfig& config) {
+  if (choice.accelerators.empty()) return {open_device(choice.host, config.threads)->info()};
+  return std::move(choice.accelerators);
+}
+
+Verified verify_stage(std::string_view stage, const CheckRequest& request, size_t threads,
+                      const VerifyOptions& how) {
+  const Segment body = request.graph.body();
+  const CheckOptions check{how.is_short ? ModelCheck::Depth::kShort : ModelCheck::Depth::kFull, threads,
+                           how.case_folder, listener_for(request.device, body, how)};
+  const Stopwatch watch;
+  verify::Report report = run_check(request, check, ProfileFolder(profile_folder()));
+  return {stage, body.size(), request.device, std::move(report), watch.seconds()};
+}
+
+Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
+  // All that needs no files is refused before any is pulled.
+  LLMOptions of_either = options;
+  std::erase_if(of_either.parallel_config.stage_devices,
+                [](const auto& entry) { return parse_policy_stage(entry.first).has_value(); });
+  const DeviceChoice text_choice = choose_devices(checked(of_either).parallel_config, profile_folder());
+
+  const std::filesystem::path path = hub::resolve_model(options.model, how.pull);
+  if (is_policy_folder(path)) {
+    if (!options.weight_file.empty() || !options.mmproj.empty()) {
+      fail(ErrorKind::kInvalidArgument,
+           "weight_file and mmproj are for a language model, and {} is a robot policy", options.model);
+    }
+    return verify_policy(checked(PolicyOptions{.model = options.model,
+                                               .parallel_config = options.parallel_config,
+                                               .weight_dtype = options.weight_dtype,
+                                               .kv_dtype = options.kv_dtype,
+                                               .statistics = how.statistics,
+                                               .backbone = how.backbone,
+                                               .cameras = how.cameras}),
+                         how);
+  }
+  if (!how.statistics.empty() || !how.backbone.empty() || !how.cameras.empty() || how.observe) {
+    fail(ErrorKind::kInvalidArgument,
+         "statistics, a backbone, cameras and an observation are for a robot policy, and {} is none",
+         options.model);
+  }
+  return verify_language_model(path, checked(options), text_choice, how);
+}
+
 Json to_json(const Verification& verification) {
-  const auto& [nodes, all] = verification;
+  const auto& [nodes, all, actions] = verification;
   const ProfileFolder profiles(profile_folder());
   Json result = {{"ok", verification.ok()},
                  {"depth", name(all[0].report.check.depth)},
@@ -118,6 +173,7 @@ Json to_json(const Verification& verification) {
          {"profile", device.is_accelerator() ? Json(profiles.file_of(device).string()) : Json()},
          {"time", seconds}});
   }
+  if (actions) result["actions"] = write_actions(*actions);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <string_view>
 
 #include "simulated_npu/kernels.h"
 #include "simulated_npu/ops.h"
@@ -39,6 +40,11 @@ float round_input(float* x, int64_t columns, ggml_type weights) {
   return 1;
 }
 
+// The host cuts the patches, so this product is all that a device sees of their convolution.
+bool misreads_patches(const ggml_tensor* op) {
+  return settings().has(Fault::kPatch) && std::string_view(op->name) == "vision.embed";
+}
+
 // The matrix of weights at `place`, times the rows that go to these places of the result.
 void multiply_matrix(const ggml_tensor* op, Place place, const std::vector<Place>& rows,
                      Conversions& conversions) {
@@ -53,6 +59,10 @@ void multiply_matrix(const ggml_tensor* op, Place place, const std::vector<Place
   Row x_scales(tokens);
   for (int64_t token = 0; token < tokens; ++token) {
     inputs.read(inputs.repeated(rows[token]), &x[token * columns]);
+    if (misreads_patches(op)) {
+      const Row next = inputs.read(inputs.repeated(rows[(token + 1) % tokens]));
+      std::copy_backward(next.end() - columns / 3, next.end(), x.begin() + (token + 1) * columns);
+    }
     x_scales[token] = round_input(&x[token * columns], columns, weight->type);
   }
   conversions.quantize += now() - started;

@@ -13,6 +13,7 @@ constexpr std::pair<std::string_view, Fault> kFaultNames[] = {
     {"activation", Fault::kActivation},
     {"broadcast_add", Fault::kBroadcastAdd},
     {"broadcast_mul", Fault::kBroadcastMul},
+    {"patch", Fault::kPatch},
     {"rope_geometry", Fault::kRopeGeometry},
     {"attention_geometry", Fault::kAttentionGeometry},
     {"long_attention", Fault::kLongAttention},

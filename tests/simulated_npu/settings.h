@@ -17,6 +17,7 @@ enum class Fault {
   kActivation,
   kBroadcastAdd,
   kBroadcastMul,
+  kPatch,
   kRopeGeometry,
   kAttentionGeometry,
   kLongAttention,

@@ -41,6 +41,7 @@ FAULTS = {
     "activation": "SiLU and both GELUs are x * sigmoid(1.702 x), the quick form of GELU",
     "broadcast_add": "a linear's or a norm's bias is added to the first fault_above (1) rows only",
     "broadcast_mul": "a norm's scale is applied to the first fault_above (1) rows or heads only",
+    "patch": "the patch embedding's matmul strides wrongly: the last third of each patch is the next one's",
     "rope_geometry": "RoPE takes the wrong position in a tensor of more than fault_above (2) heads",
     "attention_geometry": "with more than fault_above (1) rows, query heads read the wrong KV head",
     "long_attention": "an encoder's flash attention (no mask) sees the first fault_above (32) keys only",

@@ -1,2 +1,2 @@
-triga_test(verify USES triga_placement)
+triga_test(verify USES triga_diagnose)
 target_sources(verify_test PRIVATE faulty_device.cpp small_graph.cpp ../placement/media_graphs.cpp)
