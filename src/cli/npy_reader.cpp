@@ -85,7 +85,7 @@ NpyMatrix parse_npy_matrix(std::string_view bytes, std::string_view name) {
 
   NpyMatrix matrix{(*shape)[axes - 2].get<size_t>(), shape->back().get<size_t>(), {}};
   const size_t count = bytes.size() / sizeof(float);
-  if (matrix.rows > count || matrix.columns > count ||
+  if ((matrix.columns != 0 && matrix.rows > count / matrix.columns) ||
       matrix.rows * matrix.columns * sizeof(float) != bytes.size()) {
     fail(ErrorKind::kInvalidFile, "{} has {} bytes of data, which is not its shape of [{}, {}] in float32",
          name, bytes.size(), matrix.rows, matrix.columns);

@@ -47,12 +47,14 @@ void print_table(const std::vector<StoredModel>& models, bool with_paths) {
   }
 }
 
-// It may take its tokenizer and its backbone's config from other models.
+// It may take its tokenizer and its backbone's config from other models. If those cannot be had, --backbone
+// can still stand in for them.
 void complete_policy(const StoredModel& model, const hub::PullOptions& options) {
   try {
     resolve_policy({.model = model.path.string()}, options);
   } catch (const Error& error) {
-    fail(error.kind(), "{} is in the store, and cannot run as it is: {}", model.name, error.what());
+    if (error.kind() == ErrorKind::kCancelled) throw;
+    log_warning("{} is in the store, and cannot run as it is: {}", model.name, error.what());
   }
 }
 

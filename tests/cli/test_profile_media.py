@@ -51,4 +51,5 @@ def test_bench_times_a_speech_models_decoder(tmp_path):
     done = run("bench", model, "-n", 4, "-r", 1, "-t", 1, "--max-batch-tokens", 32)  # less than its memory
     assert done.returncode == 0
     assert "prefill has 64 tokens, not 512" in done.stderr.decode()
+    assert b"max_model_len" not in done.stderr
     assert "has only 64 positions" in refusal("bench", model, "--depth", 64)
