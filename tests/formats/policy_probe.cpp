@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "formats/policy/policy_checkpoint.h"
 #include "formats/policy/policy_units.h"
+#include "triga/log.h"
 
 namespace triga {
 
@@ -60,6 +61,7 @@ nlohmann::json probe(const std::vector<std::string>& arguments) {
 }  // namespace triga
 
 int main(int argc, char** argv) {
+  triga::set_log_sink([](triga::LogLevel /*level*/, std::string_view line) { std::cerr << line << '\n'; });
   try {
     std::cout << triga::probe({argv + 1, argv + argc}) << '\n';
     return 0;

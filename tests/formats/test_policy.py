@@ -205,6 +205,13 @@ def test_cameras_that_nothing_is_renamed_to_are_unused(tmp_path):
     assert cameras_in_use(tiny.folder) == [("top", "camera2"), ("camera3", "camera3")]
 
 
+def test_so_are_those_that_alone_have_no_statistics(tmp_path):
+    tiny = write_smolvla(tmp_path / "arm", cameras=BASE_CAMERAS)
+    assert len(cameras_in_use(tiny.folder)) == 3
+    replace_statistics(tiny.folder, tiny.statistics | {f"{IMAGES}camera1.mean": np.ones((3, 1, 1), "f4")})
+    assert cameras_in_use(tiny.folder) == [("camera1", "camera1")]
+
+
 def test_cameras_may_be_swapped(tmp_path):
     tiny = write_smolvla(tmp_path / "arm", rename_map=renaming(front="wrist", wrist="front"))
     assert cameras_in_use(tiny.folder) == [("front", "wrist"), ("wrist", "front")]

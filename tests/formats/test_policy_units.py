@@ -118,6 +118,13 @@ def test_relative_actions_add_the_state(tmp_path, names, excluded, absolute):
     assert got == [0.5 if joint in absolute else 10.5 + joint for joint in range(7)]
 
 
+def test_relative_actions_under_their_older_name(tmp_path):
+    folder = write_pi0(tmp_path / "arm", state_size=7, use_relative_actions=True).folder
+    with editing(folder / PRE) as processor:
+        step_of(processor, "relative")["registry_name"] = "delta_actions_processor"
+    assert read_policy(folder)["units"]["relative"] == [True] * 7
+
+
 def test_relative_actions_need_a_state_as_long(tmp_path):
     message = policy_refusal(write_pi0(tmp_path / "arm", use_relative_actions=True).folder)
     assert "a state of 6 values and actions of 7" in message

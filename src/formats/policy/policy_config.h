@@ -26,7 +26,7 @@ struct SmolVlaConfig {
   // The others see only the prefix; with 0, all do.
   size_t self_attention_period = 0;
   bool marks_images = false;  // with special tokens before and after each
-  size_t empty_cameras = 0;
+  size_t empty_cameras = 0;   // how many missing views LeRobot replaces by masked ones
   bool adapts_to_aloha = false;
 };
 
@@ -37,7 +37,7 @@ struct CameraFeature {
   std::string robot_key;  // what the preprocessor renames to `key`; or `key`
   size_t width = 0;
   size_t height = 0;
-  // Training left it empty: it is a placeholder, or the robot's cameras were renamed to others.
+  // Training left it empty: it is a placeholder, or the robot's cameras filled only others.
   bool is_unused = false;
 };
 

@@ -28,12 +28,17 @@ constexpr auto kNeutralSteps = std::to_array<std::string_view>(
 
 constexpr std::string_view kRenameStep = "rename_observations_processor";
 constexpr std::string_view kNewLineStep = "smolvla_new_line_processor";
-constexpr std::string_view kPi0NewLineStep = "pi0_new_line_processor";  // which does the same
 constexpr std::string_view kTokenizerStep = "tokenizer_processor";
 constexpr std::string_view kRelativeStep = "relative_actions_processor";
 constexpr std::string_view kNormalizerStep = "normalizer_processor";
 constexpr std::string_view kUnnormalizerStep = "unnormalizer_processor";
 constexpr std::string_view kAbsoluteStep = "absolute_actions_processor";
+
+// The same steps, as pi0 and LeRobot 0.5 name them.
+std::string_view usual_step_name(std::string_view name) {
+  if (name == "pi0_new_line_processor") return kNewLineStep;
+  return name == "delta_actions_processor" ? kRelativeStep : name;
+}
 
 // One processor's steps, less the neutral ones. Each is known, and comes once.
 class ProcessorSteps {
@@ -42,7 +47,7 @@ class ProcessorSteps {
     for (const JsonSection& step : JsonSection::open(path).sections("steps")) {
       const std::string_view stated =
           step.string("registry_name").value_or(step.string("class").value_or(""));
-      const std::string_view name = stated == kPi0NewLineStep ? kNewLineStep : stated;
+      const std::string_view name = usual_step_name(stated);
       if (std::ranges::count(kNeutralSteps, name) != 0) continue;
       if (std::ranges::count(known, name) == 0) {
         fail(ErrorKind::kUnsupported,

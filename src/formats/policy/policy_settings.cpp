@@ -89,12 +89,17 @@ std::vector<CameraFeature> read_cameras(const JsonSection& file) {
   return cameras;
 }
 
-// A fine-tuned policy keeps its base model's cameras, and the robot's are renamed to some of them.
+// A fine-tuned policy keeps all its base model's cameras, of which the robot may have had only some. Those
+// are the ones that its own were renamed to, or that have statistics.
 void name_robot_cameras(const PolicyProcessors& processors, std::vector<CameraFeature>& cameras) {
   const auto is_renamed = [&](const CameraFeature& camera) {
     return processors.robot_keys.contains(camera.key);
   };
-  const bool renames_any = std::ranges::any_of(cameras, is_renamed);
+  const std::set<std::string> measured = features_with_statistics(processors.state);
+  const auto was_seen = [&](const CameraFeature& camera) {
+    return is_renamed(camera) || measured.contains(camera.key);
+  };
+  const bool shows_use = std::ranges::any_of(cameras, was_seen);
   for (CameraFeature& camera : cameras) {
     if (is_renamed(camera)) {
       camera.robot_key = processors.robot_keys.at(camera.key);
@@ -104,7 +109,7 @@ void name_robot_cameras(const PolicyProcessors& processors, std::vector<CameraFe
     const auto is_source = [&](const auto& entry) { return entry.second == camera.key; };
     camera.is_unused = camera.key.starts_with(kEmptyCamera) ||
                        std::ranges::any_of(processors.robot_keys, is_source) ||
-                       (renames_any && !was_in_training(processors.state, camera.key));
+                       (shows_use && !was_seen(camera));
   }
 }
 

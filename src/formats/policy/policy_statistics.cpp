@@ -38,10 +38,10 @@ struct StatisticsTable {
     return names;
   }
 
-  bool has_feature(std::string_view feature) const {
-    return std::ranges::any_of(tensors, [feature](const auto& entry) {
-      return std::string_view(entry.first).substr(0, entry.first.rfind('.')) == feature;
-    });
+  std::set<std::string> features() const {
+    std::set<std::string> names;
+    for (const auto& [key, tensor] : tensors) names.insert(key.substr(0, key.rfind('.')));
+    return names;
   }
 };
 
@@ -122,10 +122,11 @@ std::pair<StatisticsTable, std::string> choose_statistics(const FeatureNormalize
 [[noreturn]] void refuse_absent_statistic(const StatisticsTable& table, std::string_view feature,
                                           std::string_view key, bool may_choose) {
   const std::set<std::string> names = table.data_sets();
-  if (names.empty() || table.has_feature(feature))
+  const std::set<std::string> features = table.features();
+  if (names.empty() || features.contains(std::string(feature)))
     refuse_statistics(table.file, fmt::format("there is no {}", quote(key)));
   const auto covers = [&](const std::string& name) {
-    return table.has_feature(fmt::format("{}{}{}", name, kDataSetMark, feature));
+    return features.contains(fmt::format("{}{}{}", name, kDataSetMark, feature));
   };
   const std::string keyed = "they are keyed by data set: " + list_data_sets(names);
   if (std::ranges::none_of(names, covers))
@@ -170,12 +171,11 @@ FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, s
   return statistics;
 }
 
-bool was_in_training(const FeatureNormalizer& normalizer, std::string_view feature) {
+std::set<std::string> features_with_statistics(const FeatureNormalizer& normalizer) {
   try {
-    return !normalizer.statistics.empty() &&
-           read_statistics_tensors(normalizer.statistics).has_feature(feature);
+    return read_statistics_tensors(normalizer.statistics).features();
   } catch (const Error&) {
-    return false;  // reading the units reports it
+    return {};  // reading the units reports it
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,8 @@ struct FeatureStatistics {
 FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, size_t size,
                                           const std::string& choice);
 
-// Whether the normalizer's own statistics show that training had this feature. Never throws.
-bool was_in_training(const FeatureNormalizer& normalizer, std::string_view feature);
+// Among the normalizer's own. Never throws.
+std::set<std::string> features_with_statistics(const FeatureNormalizer& normalizer);
 
 // Throws, with `cause` and the way to supply others.
 [[noreturn]] void refuse_statistics(std::string_view file, std::string_view cause);
