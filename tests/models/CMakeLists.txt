@@ -1,3 +1,5 @@
+triga_test(models USES triga_models triga_new_count)
+
 add_executable(layer_probe layer_probe.cpp)
 target_link_libraries(layer_probe PRIVATE triga_diagnose)
 
