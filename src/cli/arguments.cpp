@@ -155,15 +155,17 @@ class Parser {
   }
 
   void add_serve() {
-    CLI::App& command = add_command("serve", "Serve OpenAI's API and a chat page");
+    CLI::App& command = add_command("serve", "Serve OpenAI's API and a chat page, or a robot policy");
     declare_model(command, serve_.server.loading)->required(false);
-    command.footer("The models in the store are served too, and load when a request names them.");
+    command.footer(
+        "The models in the store are served too, and load when a request names them.\n"
+        "A robot policy is served alone, in openpi's WebSocket protocol.");
     declare_chat_template(command, serve_.chat_template_file);
     declare_serving(command, serve_.server);
     declare_loading(command, serve_.server.loading);
     declare_policy(command, serve_.policy);
     command.callback([this, &command] {
-      note_kinds(command, serve_.policy, {"--chat-template"});
+      note_kinds(command, serve_.policy, {"--chat-template", "--memory-budget"});
       if (command.count("MODEL") != 0 && serve_.server.loading.model.empty())
         throw UsageError("MODEL is empty");
       const LLMOptions& loading = serve_.server.loading;

@@ -2,32 +2,47 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/log.h"
 #include "cli/input.h"
+#include "cli/model_kind.h"
 #include "cli/output.h"
-#include "cli/progress_bar.h"
+#include "cli/policy_loading.h"
 #include "engine/model.h"
 #include "engine/options.h"
 #include "server/access.h"
 #include "server/server.h"
 
 namespace triga::cli {
+namespace {
+
+void check_for_language_models(const LLMOptions& loading) {
+  as_usage([&] { checked(loading); });
+  choose_devices(loading.parallel_config, profile_folder());
+}
+
+void load_into(server::Server& server, const ServeCommand& command, const CommonOptions& options) {
+  const LocatedModel located = locate_model(command.server.loading, command.policy, options);
+  if (!located.policy) {
+    check_for_language_models(command.server.loading);
+    return server.load_main_model(located.path);
+  }
+  const LoadedPolicy loaded = load_policy(*located.policy, options);
+  log_info("loaded {} in {:.2f} s on {}", loaded.options.model, loaded.seconds, describe_run(loaded));
+  server.set_policy(loaded.model);
+}
+
+}  // namespace
 
 void run(const ServeCommand& command, const CommonOptions& options) {
   server::ServerOptions settings = command.server;
+  const bool has_model = !settings.loading.model.empty();
   // What is wrong with an option should not wait for a download, or for the first request.
-  try {
-    checked(settings.loading);
-    const server::AccessPolicy access(settings.access, settings.http.host);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-  choose_devices(settings.loading.parallel_config, profile_folder());
+  as_usage([&] { const server::AccessPolicy access(settings.access, settings.http.host); });
+  if (!has_model) check_for_language_models(settings.loading);
   settings.loading.chat_template = read_chat_template({.chat_template_file = command.chat_template_file});
 
   server::Server server(settings);
-  if (const std::string& model = settings.loading.model; !model.empty()) {
-    server.load_main_model(hub::resolve_model(model, {make_progress_bar(options)}));
-  }
+  if (has_model) load_into(server, command, options);
   const std::string url = server.listen();
   print_note("listening on " + url);
   if (options.json) print_json({{"url", url}});

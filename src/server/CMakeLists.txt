@@ -8,6 +8,9 @@ if(TRIGA_SERVER)
   target_compile_definitions(triga_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
 else()
   # OpenAI's formats stay, as the command line writes them too.
-  triga_layer(server USES triga_engine EXCLUDE server.cpp http_server.cpp http_connection.cpp http_exchange.cpp)
+  triga_layer(server USES triga_engine EXCLUDE server.cpp http_server.cpp http_connection.cpp http_exchange.cpp
+              http_websocket.cpp)
 endif()
+file(GLOB policy CONFIGURE_DEPENDS policy/*.cpp)
+target_sources(triga_server PRIVATE ${policy})
 target_link_libraries(triga_server PRIVATE OpenSSL::Crypto)

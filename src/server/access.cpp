@@ -91,13 +91,15 @@ void AccessPolicy::check_caller(const HttpRequest& request, HttpHeaders& respons
 
 void AccessPolicy::check_key(const HttpRequest& request) const {
   if (key_digest_.empty()) return;
-  constexpr std::string_view kScheme = "bearer ";
   const std::string_view header = request.header("authorization").value_or("");
-  if (to_lower(header.substr(0, kScheme.size())) != kScheme) {
+  const size_t space = header.find(' ');
+  // The second is openpi's.
+  if (const std::string scheme = to_lower(header.substr(0, space + 1));
+      scheme != "bearer " && scheme != "api-key ") {
     throw ApiError(401, "invalid_api_key",
                    "this server needs an API key, sent as \"Authorization: Bearer KEY\"");
   }
-  const std::string digest = digest_of(trim(header.substr(kScheme.size())));
+  const std::string digest = digest_of(trim(header.substr(space)));
   if (CRYPTO_memcmp(digest.data(), key_digest_.data(), digest.size()) != 0) {
     throw ApiError(401, "invalid_api_key", "the API key is wrong");
   }

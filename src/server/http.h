@@ -10,6 +10,8 @@
 
 namespace triga::server {
 
+class WebSocketHandler;
+
 using HttpHeaders = std::map<std::string, std::string, std::less<>>;
 
 struct HttpRequest {
@@ -61,6 +63,8 @@ class HttpHandler {
   // Before the body is read. It refuses by throwing. What it puts in `headers` goes with any response.
   virtual void screen(const HttpRequest& request, HttpHeaders& headers) = 0;
   virtual void handle(HttpRequest request, std::shared_ptr<HttpExchange> exchange) = 0;
+  // In place of handle(), for a request that asks for a WebSocket. It refuses by throwing.
+  virtual WebSocketHandler& websocket_handler(const HttpRequest& request) = 0;
   // Once for each request. `path` is empty if none could be read; the status is 499 if the client left.
   virtual void record(std::string_view path, int status) = 0;
 };

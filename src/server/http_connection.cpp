@@ -4,6 +4,7 @@
 #include "base/spelling.h"
 #include "server/http_exchange.h"
 #include "server/http_text.h"
+#include "server/http_websocket.h"
 
 namespace triga::server {
 namespace {
@@ -46,15 +47,6 @@ void Connection::close() {
   error_code ignored;
   socket_.close(ignored);
   abandon_exchange();
-}
-
-void Connection::guarded(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const std::exception& error) {
-    log_warning("dropped a connection: {}", error.what());
-    close();
-  }
 }
 
 void Connection::respond(HttpResponse response) {
@@ -113,19 +105,24 @@ void Connection::await_request(double patience) {
 }
 
 void Connection::read() {
-  socket_.async_read_some(asio::buffer(incoming_),
-                          [self = shared_from_this()](error_code error, size_t size) {
-                            self->guarded([&] { error ? self->input_ended() : self->received(size); });
-                          });
+  socket_.async_read_some(
+      asio::buffer(incoming_), [self = shared_from_this()](error_code error, size_t size) {
+        self->guarded([&] {
+          if (error == asio::error::operation_aborted && self->phase_ == Phase::kUpgrading)
+            return self->upgrade();
+          error ? self->input_ended() : self->received(size);
+        });
+      });
 }
 
 void Connection::received(size_t size) {
   if (!is_open()) return;
+  if (phase_ == Phase::kUpgrading) return close();  // it must wait for the answer
   // A client that sends this far ahead of our answers has to ask again on a new connection.
   if (phase_ > Phase::kBody && unparsed_.size() > kMaxHeaderBytes) keep_alive_ = false;
   if (phase_ <= Phase::kBody || keep_alive_) unparsed_.append(incoming_.data(), size);
   parse();
-  read();
+  phase_ == Phase::kUpgrading ? upgrade() : read();
 }
 
 // A client may shut its side and still read. That looks just like leaving, so only a ready answer goes out.
@@ -212,6 +209,7 @@ void Connection::take_header() {
 }
 
 void Connection::hand_over() {
+  if (asks_for_websocket(request_)) return await_upgrade();
   phase_ = Phase::kHandling;
   if (sending_.empty()) deadline_ = kNever;
   HttpRequest request = request_;
@@ -223,6 +221,22 @@ void Connection::hand_over() {
   } catch (...) {
     exchange->respond(ApiError::from(std::current_exception()).response());
   }
+}
+
+void Connection::await_upgrade() {
+  websocket_handler_ = &site_.handler.websocket_handler(request_);
+  if (!keep_alive_ || !wants_body_ || !unparsed_.empty() || !sending_.empty()) {
+    throw ApiError(400, "invalid_http",
+                   "a WebSocket starts with a GET in HTTP/1.1, and with nothing else until that is answered");
+  }
+  phase_ = Phase::kUpgrading;
+}
+
+// Once no read is pending.
+void Connection::upgrade() {
+  if (!keep_alive_) return interrupt();
+  phase_ = Phase::kClosing;
+  start_websocket(site_, std::move(socket_), request_, *websocket_handler_);
 }
 
 std::string Connection::head(int status, HttpHeaders headers) {
@@ -263,7 +277,9 @@ void Connection::wrote(size_t size) {
   if (phase_ != Phase::kAnswered) return;
   if (keep_alive_) {
     await_request(kPatienceInTimeouts * site_.options.client_timeout);
-    return parse();
+    parse();
+    if (phase_ == Phase::kUpgrading) socket_.cancel();  // the read that is pending
+    return;
   }
   if (!has_input_) return close();
   phase_ = Phase::kClosing;

@@ -2,53 +2,26 @@
 #pragma once
 
 #include <array>
-#include <chrono>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
 #include "server/api_error.h"
-#include "server/http_server.h"
-#include "server/limits.h"
-#include "server/quota.h"
+#include "server/http_site.h"
 
 namespace triga::server {
 
-namespace asio = boost::asio;
 namespace http = boost::beast::http;
-using asio::ip::tcp;
-using boost::system::error_code;
-using Clock = std::chrono::steady_clock;
-using Socket = tcp::socket::rebind_executor<asio::io_context::executor_type>::other;
-
-constexpr auto kNever = Clock::time_point::max();
-// Closing a socket with unread input resets it, and the client may lose the response. So it is drained first.
-constexpr double kLingerSeconds = 3;
-
-inline Clock::time_point after(double seconds, Clock::time_point start = Clock::now()) {
-  return start + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
-}
 
 class Exchange;
 
-// What the connections of one server have in common.
-struct Site {
-  const HttpOptions options;
-  HttpHandler& handler;
-  Quota body_bytes{kMaxHeldBodyBytes};
-  asio::io_context io{1};  // last, as its pending work holds connections
-};
-
 // One client's requests, one after another. A read is always pending, so a client that leaves is seen at
 // once.
-class Connection : public std::enable_shared_from_this<Connection> {
+class Connection final : public Link, public std::enable_shared_from_this<Connection> {
  public:
   Connection(Site& site, Socket socket)
       : site_(site), socket_(std::move(socket)), body_share_(site.body_bytes) {}
@@ -56,28 +29,26 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void start();
   void turn_away(const ApiError& error);
 
-  bool is_open() const { return socket_.is_open(); }
-  bool is_leaving() const { return !keep_alive_ && phase_ >= Phase::kAnswered; }
+  bool is_open() const override { return socket_.is_open(); }
+  bool is_leaving() const override { return !keep_alive_ && phase_ >= Phase::kAnswered; }
   bool is_answering(uint64_t request_number) const {
     return request_number == request_number_ && (phase_ == Phase::kHandling || phase_ == Phase::kStreaming);
   }
-  // Since when it has failed to bring a request's header.
-  Clock::time_point waiting_since() const { return phase_ <= Phase::kHeader ? waiting_since_ : kNever; }
+  Clock::time_point waiting_since() const override {
+    return phase_ <= Phase::kHeader ? waiting_since_ : kNever;
+  }
 
-  void check_deadline(Clock::time_point now);
-  void close_after_this_request();
-  void interrupt();
-  void close();
-
-  // A failure here, such as memory running out, costs this client alone.
-  void guarded(const std::function<void()>& action);
+  void check_deadline(Clock::time_point now) override;
+  void close_after_this_request() override;
+  void interrupt() override;
+  void close() override;
 
   void respond(HttpResponse response);
   void begin_events();
   void send_event(std::string_view data);
 
  private:
-  enum class Phase { kIdle, kHeader, kBody, kHandling, kStreaming, kAnswered, kClosing };
+  enum class Phase { kIdle, kHeader, kBody, kHandling, kStreaming, kUpgrading, kAnswered, kClosing };
 
   bool has_open_request() const { return phase_ > Phase::kIdle && phase_ < Phase::kAnswered; }
 
@@ -92,6 +63,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void check_parse(error_code error) const;
   void take_header();
   void hand_over();
+  void await_upgrade();
+  void upgrade();
 
   std::string head(int status, HttpHeaders headers);
   void write(std::string bytes);
@@ -123,6 +96,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool wants_body_ = true;
   bool is_chunked_ = true;  // HTTP/1.0 has no chunks: its stream ends when the connection does
   std::weak_ptr<Exchange> exchange_;
+  WebSocketHandler* websocket_handler_ = nullptr;  // if it asks for an upgrade
 };
 
 }  // namespace triga::server

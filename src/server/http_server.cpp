@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csignal>
 #include <utility>
-#include <vector>
 
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -51,7 +50,7 @@ class HttpServer::Impl {
     accept();
     await_signal();
     site_.io.run();
-    for (const auto& connection : connections_) connection->close();
+    for (const auto& connection : site_.links) connection->close();
   }
 
  private:
@@ -101,29 +100,29 @@ class HttpServer::Impl {
   void admit(Socket socket) {
     forget_closed();
     const size_t limit = site_.options.max_connections;
-    const size_t leaving = std::ranges::count_if(connections_, &Connection::is_leaving);
-    const bool has_room = connections_.size() - leaving < limit || close_stalest();
-    if (leaving >= kMaxLingering) (*std::ranges::find_if(connections_, &Connection::is_leaving))->close();
+    const size_t leaving = std::ranges::count_if(site_.links, &Link::is_leaving);
+    const bool has_room = site_.links.size() - leaving < limit || close_stalest();
+    if (leaving >= kMaxLingering) (*std::ranges::find_if(site_.links, &Link::is_leaving))->close();
 
     tune_client_socket(socket.native_handle());
-    Connection& connection =
-        *connections_.emplace_back(std::make_shared<Connection>(site_, std::move(socket)));
-    connection.start();
+    const auto connection = std::make_shared<Connection>(site_, std::move(socket));
+    site_.links.push_back(connection);
+    connection->start();
     if (!has_room) {
-      connection.turn_away(
+      connection->turn_away(
           {429, "too_many_connections", fmt::format("the server has its limit of {} connections", limit)});
     }
   }
 
   bool close_stalest() {
-    Connection& stalest = **std::ranges::min_element(connections_, {}, &Connection::waiting_since);
+    Link& stalest = **std::ranges::min_element(site_.links, {}, &Link::waiting_since);
     if (stalest.waiting_since() > after(-kStaleSeconds)) return false;
     stalest.close();
     return true;
   }
 
   void forget_closed() {
-    std::erase_if(connections_, [](const auto& connection) { return !connection->is_open(); });
+    std::erase_if(site_.links, [](const auto& connection) { return !connection->is_open(); });
   }
 
   // One timer for all deadlines, so that a token costs no timer, and an idle server never wakes.
@@ -137,17 +136,17 @@ class HttpServer::Impl {
   }
 
   void tick(Clock::time_point now) {
-    for (const auto& connection : connections_) {
+    for (const auto& connection : site_.links) {
       connection->guarded(
           [&] { now < grace_end_ ? connection->check_deadline(now) : connection->interrupt(); });
     }
     forget_closed();
     if (acceptor_.is_open()) {
       if (!accepting_) accept();
-    } else if (connections_.empty() || now > after(kLingerSeconds, grace_end_)) {
+    } else if (site_.links.empty() || now > after(kLingerSeconds, grace_end_)) {
       return site_.io.stop();
     }
-    if (!connections_.empty()) keep_ticking();
+    if (!site_.links.empty()) keep_ticking();
   }
 
   void await_signal() {
@@ -156,7 +155,7 @@ class HttpServer::Impl {
       if (acceptor_.is_open()) {
         error_code ignored;
         acceptor_.close(ignored);
-        for (const auto& connection : connections_) connection->close_after_this_request();
+        for (const auto& link : site_.links) link->guarded([&] { link->close_after_this_request(); });
         log_info("stopping: requests in progress have {} s to finish", site_.options.grace);
       }
       keep_ticking();
@@ -169,7 +168,6 @@ class HttpServer::Impl {
   tcp::endpoint endpoint_;
   asio::signal_set signals_{site_.io};
   asio::steady_timer timer_{site_.io};
-  std::vector<std::shared_ptr<Connection>> connections_;  // oldest first
   bool accepting_ = false;
   bool ticking_ = false;
   Clock::time_point grace_end_ = kNever;

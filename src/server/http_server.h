@@ -1,4 +1,4 @@
-// Sockets and HTTP/1.1, on one thread. Only its source includes Boost.
+// Sockets, HTTP/1.1 and WebSockets, on one thread. Only its source includes Boost.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@
 
 namespace triga::server {
 
-// It outlives every HttpExchange that it hands out.
+// It outlives every exchange that it hands out.
 class HttpServer {
  public:
   // Takes the address, so that a port in use shows early. Connections are refused until listen().

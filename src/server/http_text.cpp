@@ -5,6 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "base/spelling.h"
+#include "base/utf8.h"
+
 namespace triga::server {
 
 std::string response_head(int status, std::string_view reason, const HttpHeaders& headers) {
@@ -32,6 +35,20 @@ std::string path_of_target(std::string_view target) {
     }
   }
   return path;
+}
+
+bool asks_for_websocket(const HttpRequest& request) {
+  return request.method == "GET" && to_lower(request.header("upgrade").value_or("")) == "websocket";
+}
+
+std::string as_valid_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const Utf8Char next = decode_utf8(text);
+    append_utf8(valid, next.code_point);
+    text.remove_prefix(next.size);
+  }
+  return valid;
 }
 
 }  // namespace triga::server

@@ -1,4 +1,4 @@
-// The bytes of HTTP/1.1 that the server writes, and the one escape that it reads.
+// The bytes of HTTP/1.1 that the server writes, and the little that it reads without Boost.
 #pragma once
 
 #include <string>
@@ -18,5 +18,10 @@ std::string chunk_text(std::string_view bytes);
 
 // A request's target without its query, percent-decoded. A malformed escape stays as it is.
 std::string path_of_target(std::string_view target);
+
+bool asks_for_websocket(const HttpRequest& request);
+
+// For a WebSocket's text. Bytes that are not UTF-8 become U+FFFD.
+std::string as_valid_utf8(std::string_view text);
 
 }  // namespace triga::server

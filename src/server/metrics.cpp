@@ -99,6 +99,21 @@ void add_counts(Exposition& out, const std::map<std::string, Metrics::ModelCount
   }
 }
 
+void add_policies(Exposition& out, const std::map<std::string, Metrics::PolicyCounts>& policies) {
+  out.begin("observations_total", "counter", "Observations that were sent to a policy, by how they ended.");
+  for (const auto& [model, counts] : policies) {
+    for (const auto& [outcome, count] : counts.outcomes)
+      out.add(label("model", model) + ',' + label("outcome", outcome), count);
+  }
+  out.begin("policy_stage_seconds_total", "counter", "Time in each stage of a policy.");
+  for (const auto& [model, counts] : policies) {
+    for (const PolicyStage stage : kPolicyStages)
+      out.add(label("model", model) + ',' + label("stage", stage_name(stage)), counts.stage_time[stage]);
+  }
+  out.begin("action_latency_seconds", "histogram", "From an observation's arrival to its actions.");
+  for (const auto& [model, counts] : policies) out.add(label("model", model), counts.latency);
+}
+
 }  // namespace
 
 void Metrics::Histogram::add(double value) {
@@ -128,6 +143,20 @@ void Metrics::count_delta(const std::string& model, const CompletionDelta& delta
   if (profile.generated_tokens > 1) counts.decoding_speed.add(profile.decoding_speed);
 }
 
+void Metrics::count_observation(const std::string& model, std::string_view outcome) {
+  const std::lock_guard lock(mutex_);
+  ++policies_[model].outcomes[std::string(outcome)];
+}
+
+void Metrics::count_chunk(const std::string& model, const PolicyProfile& profile, double latency) {
+  const std::lock_guard lock(mutex_);
+  PolicyCounts& counts = policies_[model];
+  counts.stage_time[PolicyStage::kVision] += profile.vision_time;
+  counts.stage_time[PolicyStage::kPrefix] += profile.prefix_time;
+  counts.stage_time[PolicyStage::kExpert] += profile.expert_time;
+  counts.latency.add(latency);
+}
+
 void Metrics::count_response(std::string_view route, int status) {
   const std::lock_guard lock(mutex_);
   ++responses_[{std::string(route), status}];
@@ -136,6 +165,7 @@ void Metrics::count_response(std::string_view route, int status) {
 std::string Metrics::text(const ServerGauges& gauges) const {
   std::unique_lock lock(mutex_);  // engines wait for this, so it is held only to copy
   auto models = models_;
+  const auto policies = policies_;
   const auto responses = responses_;
   lock.unlock();
   for (const LoadedModel& model : gauges.models) models.try_emplace(model.name);
@@ -143,6 +173,7 @@ std::string Metrics::text(const ServerGauges& gauges) const {
   Exposition out;
   add_engines(out, gauges.models);
   add_counts(out, models);
+  if (!policies.empty()) add_policies(out, policies);
   out.begin("memory_budget_bytes", "gauge", "What all models together may reserve.");
   out.add("", gauges.memory_budget);
   out.begin("http_requests_in_progress", "gauge", "Requests that count against --max-queue.");

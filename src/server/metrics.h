@@ -10,7 +10,9 @@
 #include <string_view>
 #include <utility>
 
+#include "base/policy_stage.h"
 #include "triga/outputs.h"
+#include "triga/policy.h"
 
 namespace triga::server {
 
@@ -27,6 +29,9 @@ struct ServerGauges {
 class Metrics {
  public:
   void count_delta(const std::string& model, const CompletionDelta& delta);
+  // `outcome` is one of a fixed few.
+  void count_observation(const std::string& model, std::string_view outcome);
+  void count_chunk(const std::string& model, const PolicyProfile& profile, double latency);
   // `route` is one of a fixed few, so that no client can make the labels grow.
   void count_response(std::string_view route, int status);
 
@@ -55,9 +60,16 @@ class Metrics {
     Histogram decoding_speed;
   };
 
+  struct PolicyCounts {
+    std::map<std::string, uint64_t> outcomes;
+    ByStage<double> stage_time{};
+    Histogram latency;
+  };
+
  private:
   mutable std::mutex mutex_;
   std::map<std::string, ModelCounts> models_;
+  std::map<std::string, PolicyCounts> policies_;
   std::map<std::pair<std::string, int>, uint64_t> responses_;
 };
 

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "formats/policy/policy_checkpoint.h"
 #include "hub/entry.h"
 #include "server/api_error.h"
 
@@ -46,7 +47,16 @@ ModelSource ModelCatalog::find(const std::optional<std::string>& name) const {
   // hub::resolve_model would take the name for a path, or pull it.
   const auto parsed = hub::try_parse_model_name(*name);
   const auto stored = parsed ? hub::find_model(store_.root(), *parsed) : std::nullopt;
-  if (stored && stored->state == State::kReady) return source_of(*stored);
+  if (stored && stored->state == State::kReady) {
+    if (!is_policy_folder(stored->path)) return source_of(*stored);
+    throw ApiError(
+        400, "unsupported_value",
+        fmt::format(
+            "{0} is a robot policy, which gives actions and no text. Serve it with \"triga serve {0}\", "
+            "and connect with openpi's WebSocket client.",
+            stored->name),
+        "model");
+  }
   const std::string message =
       stored
           ? fmt::format("the store's copy of {} is damaged, or has no weights. Pull it again.", stored->name)
@@ -58,7 +68,7 @@ std::vector<ModelSource> ModelCatalog::list() const {
   std::vector<ModelSource> sources;
   if (main_) sources.push_back(*main_);
   for (const hub::StoredModel& model : store_.list()) {
-    if (model.state != State::kReady) continue;
+    if (model.state != State::kReady || is_policy_folder(model.path)) continue;
     if (ModelSource source = source_of(model); !main_ || source.name != main_->name) {
       sources.push_back(std::move(source));
     }

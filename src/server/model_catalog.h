@@ -30,7 +30,7 @@ class ModelCatalog {
 
   // No name means the main model. Throws ApiError.
   ModelSource find(const std::optional<std::string>& name) const;
-  // The main model first.
+  // The main model first, and no robot policy.
   std::vector<ModelSource> list() const;
 
  private:

@@ -2,18 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "base/log.h"
 #include "base/spelling.h"
 #include "engine/model.h"
+#include "engine/policy/policy_model.h"
 #include "platform/resources.h"
 #include "server/access.h"
 #include "server/generation.h"
 #include "server/http_server.h"
+#include "server/http_text.h"
 #include "server/limits.h"
 #include "server/lookup_replies.h"
 #include "server/page/page.h"
+#include "server/policy/policy_service.h"
 
 namespace triga::server {
 namespace {
@@ -30,11 +34,15 @@ struct Route {
 
   std::string_view method() const { return resource == Resource::kTask ? "POST" : "GET"; }
   bool needs_key() const { return resource != Resource::kPage && resource != Resource::kHealth; }
+  bool is_for_language_models() const {
+    return resource != Resource::kHealth && resource != Resource::kMetrics;
+  }
 };
 
-constexpr std::array<Route, 14> kRoutes = {{
+constexpr std::array<Route, 15> kRoutes = {{
     {"/", Resource::kPage},
     {"/health", Resource::kHealth},
+    {"/healthz", Resource::kHealth},
     {"/metrics", Resource::kMetrics},
     {"/v1/models", Resource::kModelList},
     {"/v1/models/", Resource::kModel},  // and then a name
@@ -98,28 +106,43 @@ class Server::Impl final : public HttpHandler {
       log_warning("{} is open to other machines, and needs no key. Give one with --api-key or TRIGA_API_KEY.",
                   http.url());
     }
-    log_info("the memory budget for models is {}", format_bytes(models_.budget()));
+    if (options.loading.model.empty()) log_budget();
   }
 
   // Workers use engines, engines give work to the writer, and all of them call exchanges, which `http`
   // outlives.
   ~Impl() override {
+    policy_.reset();
     workers_.stop();
     writer_.stop();
     models_.close();
   }
 
   void load_main_model(const std::filesystem::path& path) {
+    log_budget();
     models_.load_main(catalog_.set_main(main_model_, path));
+  }
+
+  void set_policy(std::shared_ptr<PolicyModel> model) {
+    // One in each lane, and one whose views are being resized.
+    const size_t at_once = model->lanes().size() + 1;
+    policy_.emplace(main_model_, make_policy(std::move(model)), at_once, requests_, metrics_);
   }
 
   void screen(const HttpRequest& request, HttpHeaders& headers) override {
     access_.check_caller(request, headers);
     const Route* route = find_route(request.path);
     if (request.method == "OPTIONS" && route != nullptr) return;  // a browser sends no key with a preflight
-    if (route == nullptr || route->needs_key()) access_.check_key(request);
+    if (route == nullptr || route->needs_key() || asks_for_websocket(request)) access_.check_key(request);
     if (route == nullptr)
       throw ApiError(404, "unknown_url", "this server has no route " + quote(request.path));
+    if (policy_ && !asks_for_websocket(request) && route->is_for_language_models()) {
+      throw ApiError(
+          400, "unsupported_value",
+          fmt::format("this server has the robot policy {}, and no language model. Connect to / with "
+                      "openpi's WebSocket client.",
+                      policy_->name()));
+    }
     if (request.method != route->method()) {
       headers["Allow"] = route->method();
       throw ApiError(405, "method_not_allowed",
@@ -153,12 +176,25 @@ class Server::Impl final : public HttpHandler {
     });
   }
 
+  WebSocketHandler& websocket_handler(const HttpRequest& request) override {
+    if (!policy_) {
+      throw ApiError(400, "unsupported_value",
+                     "a WebSocket is for a robot policy, and this server has none. Start it with the policy "
+                     "as its MODEL.");
+    }
+    if (request.path != "/")
+      throw ApiError(404, "unknown_url", "the policy's WebSocket is at /, and not at " + quote(request.path));
+    return *policy_;
+  }
+
   void record(std::string_view path, int status) override {
     const Route* route = find_route(path);
     metrics_.count_response(route != nullptr ? route->path : "other", status);
   }
 
  private:
+  void log_budget() const { log_info("the memory budget for models is {}", format_bytes(models_.budget())); }
+
   HttpResponse metrics_response() const {
     return {.body = metrics_.text({models_.loaded(), requests_.used(), models_.budget()}),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
@@ -208,6 +244,7 @@ class Server::Impl final : public HttpHandler {
   ModelPool models_;
   WorkerPool workers_{kPlanningThreads};
   WorkerPool writer_{1};
+  std::optional<PolicyService> policy_;
 
  public:
   HttpServer http;  // last, as work that it has not run holds jobs, and those hold shares of the above
@@ -217,6 +254,8 @@ Server::Server(const ServerOptions& options) : impl_(std::make_unique<Impl>(opti
 Server::~Server() = default;
 
 void Server::load_main_model(const std::filesystem::path& path) { impl_->load_main_model(path); }
+
+void Server::set_policy(std::shared_ptr<PolicyModel> policy) { impl_->set_policy(std::move(policy)); }
 
 std::string Server::listen() {
   impl_->http.listen();

@@ -1,4 +1,4 @@
-// The OpenAI-compatible server. docs/server.md is its manual.
+// The server: OpenAI's API for language models, or openpi's for a robot policy. docs/server.md is its manual.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,10 @@
 #include <string>
 
 #include "server/server_options.h"
+
+namespace triga {
+class PolicyModel;
+}
 
 namespace triga::server {
 
@@ -17,6 +21,8 @@ class Server {
 
   // `path` is what options.loading.model has been resolved to.
   void load_main_model(const std::filesystem::path& path);
+  // In place of that: it then serves this, as options.loading.model, and no language model.
+  void set_policy(std::shared_ptr<PolicyModel> policy);
 
   // Clients may connect from now on. Returns the URL.
   std::string listen();

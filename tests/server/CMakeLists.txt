@@ -1,1 +1,2 @@
 triga_test(server USES triga_server)
+triga_fuzzer(observation USES triga_server)
