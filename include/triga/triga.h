@@ -83,7 +83,7 @@ typedef struct triga_settings {
 // Needed only for settings, which replace those of an earlier call and hold for the whole process.
 // `settings` may be null.
 TRIGA_API triga_status triga_init(const triga_settings* settings);
-// Closes every model and stream, and forgets the settings and the log's callback. Triga can be used again.
+// Closes every handle, and forgets the settings and the log's callback. Triga can be used again.
 TRIGA_API triga_status triga_deinit(void);
 
 typedef int32_t triga_log_level;
@@ -168,7 +168,7 @@ typedef struct triga_model {
 } triga_model;
 
 typedef struct triga_stage_device {
-  triga_string stage;  // "text", "vision" or "audio"
+  triga_string stage;  // "text", "vision" or "audio"; for a policy "vision", "prefix" or "expert"
   triga_string device;
 } triga_stage_device;
 
@@ -198,6 +198,12 @@ typedef struct triga_model_options {
   triga_string mmproj;  // the file with a GGUF model's encoder, or "none"
   const triga_stage_device* stage_devices;
   size_t stage_device_count;
+  // For a robot policy alone. triga/policy.h explains these.
+  triga_string statistics;
+  triga_string backbone;
+  const triga_string* cameras;
+  size_t camera_count;
+  size_t queue_size;
 } triga_model_options;
 
 typedef struct triga_model_info {
@@ -467,6 +473,112 @@ TRIGA_API triga_status triga_get_stream_outputs(triga_stream stream, const triga
 // Cancels it, too. A thread that waits for it gets TRIGA_ERROR_CLOSED. Closing twice is no error.
 TRIGA_API triga_status triga_close_stream(triga_stream stream);
 
+// ---- Robot policies: from camera views, a state and a task to a chunk of actions
+
+typedef struct triga_policy {
+  uint64_t id;  // 0 is no policy
+} triga_policy;
+
+typedef struct triga_camera {
+  size_t struct_size;
+  triga_string name;  // "wrist", for observation.images.wrist
+  size_t width;       // in training; a view may have any size
+  size_t height;
+} triga_camera;
+
+typedef struct triga_policy_info {
+  size_t struct_size;
+  triga_string path;
+  triga_string weights;                // their formats
+  triga_string family;                 // "smolvla" or "pi0"
+  const triga_camera* const* cameras;  // an observation has a view from each
+  size_t camera_count;
+  size_t state_size;
+  size_t action_size;
+  size_t chunk_size;    // the steps in a chunk
+  size_t action_steps;  // how many of them the policy is meant to carry out before it looks again
+  size_t noise_size;    // for each step
+  size_t max_task_tokens;
+  const triga_device* const* devices;  // those that run it
+  size_t device_count;
+} triga_policy_info;
+
+// RGB pixels, in `bytes` or in `floats`.
+typedef struct triga_camera_view {
+  size_t struct_size;
+  triga_string camera;  // "wrist" or "observation.images.wrist"
+  size_t width;
+  size_t height;
+  const uint8_t* bytes;
+  const float* floats;  // from 0 to 1
+  size_t value_count;   // width * height * 3
+  bool channels_first;  // [3, height, width], and not [height, width, 3]
+} triga_camera_view;
+
+typedef struct triga_observation {
+  size_t struct_size;
+  const triga_camera_view* views;  // in any order
+  size_t view_count;
+  const float* state;  // in the robot's units
+  size_t state_size;
+  triga_string task;
+  // At most one of these; with neither, the noise is new each time.
+  const uint64_t* seed;
+  const float* noise;  // [chunk_size, noise_size]
+  size_t noise_count;
+} triga_observation;
+
+// Times are seconds. triga/policy.h explains each field.
+typedef struct triga_policy_profile {
+  size_t struct_size;
+  double prepare_time;
+  double vision_time;
+  double prefix_time;
+  double expert_time;
+  double wait_time;
+  double latency;
+  size_t prefix_tokens;
+} triga_policy_profile;
+
+typedef struct triga_action_chunk {
+  size_t struct_size;
+  const float* actions;  // [chunk_size, action_size], in the robot's units; all finite
+  size_t chunk_size;
+  size_t action_size;
+  uint64_t observation;  // its number, if it was submitted
+  size_t dropped;        // observations since the last chunk that will have none
+  const triga_policy_profile* profile;
+  const triga_device_share* ran_on;
+  size_t ran_on_count;
+} triga_action_chunk;
+
+// `name` is a folder that LeRobot saved, a name in the store, or a hub name, which is pulled. `options` may
+// be null. Those that only a language model has are refused.
+TRIGA_API triga_status triga_load_policy(triga_string name, const triga_model_options* options,
+                                         triga_policy* policy);
+// The calls that are using it end with TRIGA_ERROR_CLOSED, once the prediction that they wait for is over.
+// Closing twice is no error.
+TRIGA_API triga_status triga_close_policy(triga_policy policy);
+TRIGA_API triga_status triga_get_policy_info(triga_policy policy, const triga_policy_info** info);
+
+// Runs on the calling thread. Calls that overlap share the stages as a pipeline. With the task of the call
+// before, whose chunk has been freed, it allocates nothing.
+TRIGA_API triga_status triga_predict(triga_policy policy, const triga_observation* observation,
+                                     const triga_action_chunk** chunk);
+
+// Checks and copies the observation, and queues it. It never waits for a stage: a full queue drops its
+// oldest. Numbers start at 1, and `number` may be null.
+TRIGA_API triga_status triga_submit_observation(triga_policy policy, const triga_observation* observation,
+                                                uint64_t* number);
+// Takes the oldest chunk of a submitted observation, or fails with the error that ended it. It waits for up
+// to `timeout_ms`, or if that is negative for as long as one is under way. If none came, `*chunk` is null,
+// and
+// `*idle` tells whether none will until more is submitted.
+TRIGA_API triga_status triga_next_chunk(triga_policy policy, int32_t timeout_ms,
+                                        const triga_action_chunk** chunk, bool* idle);
+// Forgets all that was submitted, as at the start of an episode.
+TRIGA_API triga_status triga_reset_policy(triga_policy policy);
+
 // ---- Verifying
 
 typedef struct triga_fault {
@@ -488,8 +600,9 @@ typedef struct triga_verdict {
   bool ok;
 } triga_verdict;
 
-// Checks the devices that `options` names against the reference, on this model. Later loads route around the
-// faults that it finds, which are no error of the call. docs/verify.md has the method. `options` may be null.
+// Checks the devices that `options` names against the reference, on this model or policy. Later loads route
+// around the faults that it finds, which are no error of the call. docs/verify.md has the method. `options`
+// may be null.
 TRIGA_API triga_status triga_verify(triga_string name, const triga_model_options* options, bool is_short,
                                     const triga_verdict** verdict);
 

@@ -1,5 +1,6 @@
 #include "capi/arguments.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "base/error.h"
@@ -18,18 +19,22 @@ void check_array(const void* first, size_t count, size_t item_bytes, std::string
     fail(ErrorKind::kInvalidArgument, "{} has a length of {}, which no memory holds", what, count);
 }
 
-void check_struct_size(size_t given, size_t first, size_t ours, std::string_view what) {
-  if (given == first || given == ours) return;
+void check_struct_size(size_t given, std::span<const size_t> earlier, size_t ours, std::string_view what) {
+  if (given == ours || std::ranges::count(earlier, given) != 0) return;
   fail(ErrorKind::kInvalidArgument, "the struct_size of {} is {}, not {}. Set it to the struct's sizeof{}.",
        what, given, ours, given > ours ? ", and use a library as new as your triga.h" : "");
 }
 
-std::string read_text(triga_string string, std::string_view what) {
+std::string_view view_text(triga_string string, std::string_view what) {
   const std::span<const char> bytes = read_array(string.data, string.size, what);
-  std::string text(bytes.begin(), bytes.end());
+  const std::string_view text(bytes.data(), bytes.size());
   if (const auto offset = find_invalid_utf8(text))
     fail(ErrorKind::kInvalidArgument, "{} is not valid UTF-8, at byte {}", what, *offset);
   return text;
+}
+
+std::string read_text(triga_string string, std::string_view what) {
+  return std::string(view_text(string, what));
 }
 
 std::string read_name(triga_string string, std::string_view what) {

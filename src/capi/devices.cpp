@@ -1,10 +1,13 @@
 #include "capi/devices.h"
 
+#include <algorithm>
+
 #include "capi/arguments.h"
 #include "capi/call.h"
 #include "diagnose/device_list.h"
 #include "engine/model.h"
 #include "placement/device_choice.h"
+#include "placement/report.h"
 
 namespace triga::capi {
 namespace {
@@ -18,6 +21,12 @@ const triga_devices* hand_over(const FoundDevices& found) {
 }
 
 }  // namespace
+
+void add_devices_of(const PlacedGraph& stage, std::vector<DeviceInfo>& devices) {
+  for (const DeviceInfo* device : devices_in_use(stage)) {
+    if (std::ranges::count(devices, device->id, &DeviceInfo::id) == 0) devices.push_back(*device);
+  }
+}
 
 const triga_device* const* describe(const std::vector<DeviceInfo>& devices, Returned& returned) {
   return returned.array(devices, [&](const DeviceInfo& device) {

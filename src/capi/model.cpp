@@ -1,18 +1,16 @@
 #include "capi/model.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "base/error.h"
 #include "capi/arguments.h"
 #include "capi/devices.h"
 #include "capi/handles.h"
+#include "capi/options.h"
 #include "capi/request.h"
 #include "capi/store.h"
 #include "engine/model.h"
 #include "engine/options.h"
 #include "engine/prompt_form.h"
-#include "placement/report.h"
 
 namespace triga::capi {
 namespace {
@@ -21,53 +19,14 @@ using Models = Handles<EngineThread>;
 
 std::vector<DeviceInfo> devices_of(Model& model) {
   std::vector<DeviceInfo> devices;
-  const auto add_stage = [&](const Model::Turn& turn) {
-    for (const DeviceInfo* device : devices_in_use(turn.placed)) {
-      if (std::ranges::count(devices, device->id, &DeviceInfo::id) == 0) devices.push_back(*device);
-    }
-  };
-  add_stage(model.take_turn());
-  if (model.encoder() != nullptr) add_stage(model.encoder()->take_turn());
+  add_devices_of(model.take_turn().placed, devices);
+  if (model.encoder() != nullptr) add_devices_of(model.encoder()->take_turn().placed, devices);
   return devices;
 }
 
 }  // namespace
 
 std::shared_ptr<EngineThread> engine_of(triga_model model) { return Models::find(model.id, "model"); }
-
-LLMOptions read_options(triga_string name, const triga_model_options& given) {
-  const auto set = [](std::string& option, triga_string value, const char* what) {
-    if (value.size != 0) option = read_name(value, what);
-  };
-  LLMOptions options{.model = read_name(name, "the model's name"),
-                     .parallel_config = {.threads = given.threads,
-                                         .batch_invariant = given.batch_invariant,
-                                         .offload_layers = read_optional(given.offload_layers).value_or(-1),
-                                         .min_offload_rows = given.min_offload_rows,
-                                         .check_devices = !given.skip_device_check},
-                     .max_num_seqs = given.max_num_seqs,
-                     .block_size_tokens = given.block_size_tokens,
-                     .kv_num_blocks = given.kv_num_blocks,
-                     .prefix_cache_blocks = read_optional(given.prefix_cache_blocks),
-                     .scheduler_config = {given.max_num_batched_tokens},
-                     .max_model_len = given.max_model_len};
-  options.chat_template = read_text(given.chat_template, "chat_template");
-  set(options.parallel_config.device, given.device, "device");
-  set(options.parallel_config.power_mode, given.power_mode, "power_mode");
-  set(options.parallel_config.op_filter, given.op_filter, "op_filter");
-  set(options.weight_file, given.weight_file, "weight_file");
-  set(options.weight_dtype, given.weight_dtype, "weight_dtype");
-  set(options.kv_dtype, given.kv_dtype, "kv_dtype");
-  set(options.mmproj, given.mmproj, "mmproj");
-  for (const auto [stage, device] :
-       read_array(given.stage_devices, given.stage_device_count, "stage_devices")) {
-    const auto [entry, is_new] = options.parallel_config.stage_devices.emplace(
-        read_name(stage, "a stage"), read_name(device, "a stage's device"));
-    if (!is_new)
-      fail(ErrorKind::kInvalidArgument, "stage_devices has the stage {} twice", quote(entry->first));
-  }
-  return options;
-}
 
 }  // namespace triga::capi
 
@@ -78,6 +37,7 @@ triga_status triga_load_model(triga_string name, const triga_model_options* opti
   return guarded([&] {
     auto& result = result_in(model, "model");
     const triga_model_options given = read_struct_or_defaults(options, "options");
+    refuse_policy_options(given);
     EngineArgs args{read_options(name, given)};
     // Every refusal that needs no files comes before a download.
     const DeviceChoice devices = choose_devices(checked(args.options).parallel_config, profile_folder());

@@ -1,6 +1,8 @@
 // Results that belong to the caller until triga_free.
 #pragma once
 
+#include <atomic>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -51,6 +53,26 @@ class Returned {
   void register_as(const void* root);
 
   std::vector<std::shared_ptr<const void>> parts_;
+};
+
+// The base of a result that triga_free gives back to be filled again, so that calls in a loop allocate
+// nothing.
+class Reusable {
+ public:
+  using Lent = std::map<const void*, std::shared_ptr<Reusable>>;
+
+  // False if a call or a caller has it.
+  bool try_take() { return !is_taken_.exchange(true); }
+  void give_back() { is_taken_ = false; }
+
+  // `root` is a member of `result`, which was taken. Freeing it gives the result back.
+  static void lend(const std::shared_ptr<Reusable>& result, const void* root);
+  // Does nothing if `root` is not lent.
+  static void end_loan(const void* root);
+
+ private:
+  std::atomic<bool> is_taken_ = false;
+  Lent::node_type entry_;  // between loans
 };
 
 }  // namespace triga::capi

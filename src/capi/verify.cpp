@@ -2,11 +2,10 @@
 
 #include "base/error.h"
 #include "capi/arguments.h"
-#include "capi/model.h"
+#include "capi/options.h"
 #include "capi/returned.h"
 #include "capi/store.h"
 #include "diagnose/verification.h"
-#include "engine/options.h"
 #include "placement/profile_json.h"
 
 namespace triga::capi {
@@ -43,8 +42,10 @@ triga_status triga_verify(triga_string name, const triga_model_options* options,
   return guarded([&] {
     auto& result = result_in(verdict, "verdict");
     const triga_model_options given = read_struct_or_defaults(options, "options");
-    const LLMOptions settled = checked(read_options(name, given));
-    if (!can_verify_with(settled.parallel_config)) {
+    const LLMOptions wanted = read_options(name, given);
+    if (given.queue_size != 0)
+      fail(ErrorKind::kInvalidArgument, "verify queues nothing, so it takes no queue_size");
+    if (!can_verify_with(wanted.parallel_config)) {
       fail(
           ErrorKind::kInvalidArgument,
           "verify tries every node that the device takes, so offload_layers, op_filter, min_offload_rows and "
@@ -54,8 +55,11 @@ triga_status triga_verify(triga_string name, const triga_model_options* options,
     const auto on_trial = [&](const DeviceInfo& device, size_t done, size_t nodes, bool) {
       progress.report(device.id, done, nodes);
     };
-    result = hand_over(verify_model(
-        settled,
-        {.is_short = is_short, .pull = pull_options(settled.model, progress), .on_trial = on_trial}));
+    result = hand_over(verify_model(wanted, {.is_short = is_short,
+                                             .pull = pull_options(wanted.model, progress),
+                                             .on_trial = on_trial,
+                                             .statistics = read_name(given.statistics, "statistics"),
+                                             .backbone = read_name(given.backbone, "backbone"),
+                                             .cameras = read_cameras(given)}));
   });
 }

@@ -16,13 +16,14 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-// A change here breaks programs that were compiled against a release: see kFirstSize.
+// A change here breaks programs that were compiled against a release: see kEarlierSizes.
 TEST_F(CApi, StructsThatCallersFillKeepTheirSizes) {
-  EXPECT_THAT((std::vector{sizeof(triga_settings), sizeof(triga_model_options), sizeof(triga_tool_call),
-                           sizeof(triga_message), sizeof(triga_tool), sizeof(triga_conversation),
-                           sizeof(triga_prompt), sizeof(triga_sampling_params), sizeof(triga_media),
-                           sizeof(triga_transcription)}),
-              ElementsAre(112, 248, 64, 104, 64, 80, 80, 152, 48, 56));
+  EXPECT_THAT(
+      (std::vector{sizeof(triga_settings), sizeof(triga_model_options), sizeof(triga_tool_call),
+                   sizeof(triga_message), sizeof(triga_tool), sizeof(triga_conversation),
+                   sizeof(triga_prompt), sizeof(triga_sampling_params), sizeof(triga_media),
+                   sizeof(triga_transcription), sizeof(triga_camera_view), sizeof(triga_observation)}),
+      ElementsAre(112, 304, 64, 104, 64, 80, 80, 152, 48, 56, 72, 80));
 }
 
 TEST_F(CApi, ANullPlaceForAResultIsRefused) {
@@ -43,6 +44,10 @@ TEST_F(CApi, ANullPlaceForAResultIsRefused) {
   EXPECT_THAT(triga_open_stream(model, &prompt, 1, nullptr, nullptr), refused);
   EXPECT_THAT(triga_next_step({}, 0, nullptr, nullptr), refused);
   EXPECT_THAT(triga_get_stream_outputs({}, nullptr), refused);
+  EXPECT_THAT(triga_load_policy(cpu, nullptr, nullptr), refused);
+  EXPECT_THAT(triga_get_policy_info({}, nullptr), refused);
+  EXPECT_THAT(triga_predict({}, nullptr, nullptr), refused);
+  EXPECT_THAT(triga_next_chunk({}, 0, nullptr, nullptr), refused);
   EXPECT_THAT(triga_verify(cpu, nullptr, true, nullptr), refused);
 }
 

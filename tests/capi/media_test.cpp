@@ -126,6 +126,16 @@ TEST_F(CApiMedia, MediaAreNeverIgnored) {
   EXPECT_THAT(run({.struct_size = size, .transcription = &speech}), IsRefused("has transcription, which"));
 }
 
+TEST_F(CApiMedia, OptionsOfTheSecondReleaseStillWork) {
+  const triga_stage_device stage{triga_str("text"), triga_str("reference")};
+  FirstLayout<triga_model_options> options({{.stage_devices = &stage, .stage_device_count = 1}}, 248);
+  triga_model loaded;
+  ASSERT_THAT(triga_load_model(triga_str(file.options().model.c_str()), options.get(), &loaded), Succeeds());
+  Result<triga_model_info> info;
+  ASSERT_THAT(triga_get_model_info(loaded, info.put()), Succeeds());
+  EXPECT_EQ(str(info->devices[0]->kind), "reference");
+}
+
 TEST_F(CApiMedia, AStageHasOneDevice) {
   const triga_stage_device stages[] = {{triga_str("text"), triga_str("reference")},
                                        {triga_str("text"), triga_str("cpu")}};

@@ -38,6 +38,10 @@ class Stream(Structure):
     _fields_ = [("id", c_uint64)]
 
 
+class Policy(Structure):
+    _fields_ = [("id", c_uint64)]
+
+
 class Settings(Struct):
     _fields_ = _sized(
         home=String,
@@ -115,6 +119,11 @@ class ModelOptions(Struct):
         mmproj=String,
         stage_devices=POINTER(StageDevice),
         stage_device_count=c_size_t,
+        statistics=String,
+        backbone=String,
+        cameras=POINTER(String),
+        camera_count=c_size_t,
+        queue_size=c_size_t,
     )
 
 
@@ -248,6 +257,78 @@ class Outputs(Struct):
 
 class Embeddings(Struct):
     _fields_ = _sized(values=POINTER(c_float), count=c_size_t, size=c_size_t)
+
+
+class Camera(Struct):
+    _fields_ = _sized(name=String, width=c_size_t, height=c_size_t)
+
+
+class PolicyInfo(Struct):
+    _fields_ = _sized(
+        path=String,
+        weights=String,
+        family=String,
+        cameras=_list_of(Camera),
+        camera_count=c_size_t,
+        state_size=c_size_t,
+        action_size=c_size_t,
+        chunk_size=c_size_t,
+        action_steps=c_size_t,
+        noise_size=c_size_t,
+        max_task_tokens=c_size_t,
+        devices=_list_of(Device),
+        device_count=c_size_t,
+    )
+
+
+class CameraView(Struct):
+    _fields_ = _sized(
+        camera=String,
+        width=c_size_t,
+        height=c_size_t,
+        bytes=c_void_p,
+        floats=c_void_p,
+        value_count=c_size_t,
+        channels_first=c_bool,
+    )
+
+
+class Observation(Struct):
+    _fields_ = _sized(
+        views=POINTER(CameraView),
+        view_count=c_size_t,
+        state=c_void_p,
+        state_size=c_size_t,
+        task=String,
+        seed=POINTER(c_uint64),
+        noise=c_void_p,
+        noise_count=c_size_t,
+    )
+
+
+class PolicyProfile(Struct):
+    _fields_ = _sized(
+        prepare_time=c_double,
+        vision_time=c_double,
+        prefix_time=c_double,
+        expert_time=c_double,
+        wait_time=c_double,
+        latency=c_double,
+        prefix_tokens=c_size_t,
+    )
+
+
+class ActionChunk(Struct):
+    _fields_ = _sized(
+        actions=POINTER(c_float),
+        chunk_size=c_size_t,
+        action_size=c_size_t,
+        observation=c_uint64,
+        dropped=c_size_t,
+        profile=POINTER(PolicyProfile),
+        ran_on=POINTER(DeviceShare),
+        ran_on_count=c_size_t,
+    )
 
 
 class Fault(Struct):
