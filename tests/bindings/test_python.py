@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from bindings.child import python
 from hub.mock_hub import MockHub, answer, hold
 from server.tiny_models import random_chat_model, random_embedding_model, scripted_model
 from support import programs
@@ -39,13 +40,6 @@ def tiny(tmp_path_factory):
 @pytest.fixture
 def greedy(triga):
     return lambda tokens=12, **more: triga.SamplingParams(temperature=0, max_tokens=tokens, **more)
-
-
-def python(source, *args, **options):
-    # A shell's background job ignores SIGINT, and so would its children. The alarm ends one that hangs.
-    setup = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); signal.alarm(400)"
-    command = [sys.executable, "-c", f"{setup}\nimport sys, triga\n{source}", *map(str, args)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
 def test_the_structs_are_laid_out_as_in_the_header(triga, tmp_path):

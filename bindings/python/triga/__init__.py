@@ -21,12 +21,16 @@ from triga.stream import Stream
 
 if _TYPE_CHECKING:
     from triga import ops as ops
+    from triga import policy as policy
+    from triga.policy import Policy as Policy
 else:
 
     def __getattr__(name: str) -> object:
-        """`ops` is imported when it is first used, as it alone needs NumPy."""
-        if name == "ops":
-            return _import_module("triga.ops")
+        """These are imported when they are first used, as they alone need NumPy."""
+        if name in ("ops", "policy"):
+            return _import_module(f"triga.{name}")
+        if name == "Policy":
+            return _import_module("triga.policy").Policy
         raise AttributeError(f"module 'triga' has no attribute {name!r}")
 
 

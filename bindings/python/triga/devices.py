@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from triga import _structs
 from triga._native import String, copy_as, function, returned, string
 from triga._waiting import OnProgress, interruptibly
-from triga.options import ModelName, ModelOptions, _options_struct
+from triga.options import ModelName, VerifyOptions, _options_struct
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -49,7 +49,7 @@ class Verdict:
     report: dict[str, Any]  # as `triga verify --json` prints it
 
 
-def _devices_in(struct: _structs.Devices | _structs.ModelInfo) -> list[Device]:
+def _devices_in(struct: _structs.Devices | _structs.ModelInfo | _structs.PolicyInfo) -> list[Device]:
     return [copy_as(Device, device.contents) for device in struct.devices[: struct.device_count]]
 
 
@@ -77,13 +77,14 @@ def verify(
     *,
     short: bool = False,
     on_progress: OnProgress | None = None,
-    **options: "Unpack[ModelOptions]",
+    **options: "Unpack[VerifyOptions]",
 ) -> Verdict:
-    """Checks devices against the reference, on this model. Later loads route around the faults."""
+    """Checks devices against the reference, on this model or policy. Later loads route around the faults."""
 
     def check(report: Any) -> Verdict:
         with returned(_structs.Verdict) as result:
-            _verify(string(model, "the model"), _options_struct(device_map, options, report), short, result)
+            given = _options_struct(device_map, options, report, VerifyOptions)
+            _verify(string(model, "the model"), given, short, result)
             verdict = result.contents
             faults = [copy_as(Fault, fault.contents) for fault in verdict.faults[: verdict.fault_count]]
             return Verdict(verdict.ok, faults, json.loads(str(verdict.json)))

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from triga._native import String, Struct, array, function, returned, string
+from triga._tensors import is_tensor
 
 __all__ = [
     "Array",
@@ -176,7 +177,7 @@ def _run(op: Callable[..., None], device: str, arguments: tuple[Any, ...], like:
         op(string(device, "device"), *arguments, ctypes.byref(result))
         _last.ran_on = str(result.contents.ran_on)
         values = _copy_floats(result.contents.array.contents)
-    if _is_tensor(like):
+    if is_tensor(like):
         return cast(A, sys.modules["torch"].from_numpy(values).to(like))
     return cast(A, values.astype(like.dtype, copy=False))
 
@@ -185,15 +186,9 @@ def _number(value: float, name: str) -> float:
     return float(array(c_float, [value], name)[0])
 
 
-def _is_tensor(value: object) -> bool:
-    """Whoever has a tensor has imported PyTorch."""
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
 def _on_host(value: Any) -> NDArray[Any]:
     """NumPy has no bfloat16, so a tensor of that gives its bits."""
-    if not _is_tensor(value):
+    if not is_tensor(value):
         return np.asarray(value)
     torch = sys.modules["torch"]
     tensor = value.detach().cpu().resolve_neg()
@@ -201,9 +196,9 @@ def _on_host(value: Any) -> NDArray[Any]:
 
 
 def _describe(value: Array, name: str) -> _Array:
-    if not (isinstance(value, np.ndarray) or _is_tensor(value)) or isinstance(value, np.ma.MaskedArray):
+    if not (isinstance(value, np.ndarray) or is_tensor(value)) or isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{name} must be a NumPy array or a PyTorch tensor, not {type(value).__name__}")
-    dtype = str(value.dtype).removeprefix("torch.") if _is_tensor(value) else value.dtype.name
+    dtype = str(value.dtype).removeprefix("torch.") if is_tensor(value) else value.dtype.name
     if dtype not in _DTYPES:
         raise TypeError(f"{name} is {dtype}, and must be one of: {', '.join(_DTYPES)}")
     values = _on_host(value)
@@ -215,7 +210,7 @@ def _describe_weight(weight: Array | Quantized) -> _Array:
     if not isinstance(weight, Quantized):
         return _describe(weight, "weight")
     data: Any = weight.data
-    if not (isinstance(data, np.ndarray) or _is_tensor(data)):
+    if not (isinstance(data, np.ndarray) or is_tensor(data)):
         data = memoryview(data)
     return _point_to(_on_host(data), weight.dtype, weight.shape)
 

@@ -1,16 +1,14 @@
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from triga import _structs
-from triga._native import array, string
+from triga._native import String, array, string
 
 ModelName = str | os.PathLike[str]
 
 
-class ModelOptions(TypedDict, total=False):
-    """How a model is loaded. docs/python.md has the meanings and the defaults."""
-
+class _CommonOptions(TypedDict, total=False):
     threads: int
     power_mode: str
     op_filter: str
@@ -18,9 +16,15 @@ class ModelOptions(TypedDict, total=False):
     min_offload_rows: int
     batch_invariant: bool
     skip_device_check: bool
-    weight_file: str
     weight_dtype: str
     kv_dtype: str
+    stage_devices: Mapping[str, str] | None
+
+
+class ModelOptions(_CommonOptions, total=False):
+    """How a model is loaded. docs/python.md has the meanings and the defaults."""
+
+    weight_file: str
     chat_template: str
     max_model_len: int | None
     max_num_seqs: int | None
@@ -29,18 +33,42 @@ class ModelOptions(TypedDict, total=False):
     kv_num_blocks: int | None
     prefix_cache_blocks: int | None
     mmproj: ModelName | None
-    stage_devices: Mapping[str, str] | None
 
 
-def _options_struct(device: str, options: ModelOptions, on_progress: Any) -> _structs.ModelOptions:
-    if unknown := options.keys() - ModelOptions.__optional_keys__:
-        known = ", ".join(["device_map", *ModelOptions.__annotations__])
-        raise TypeError(f"a model takes no option {min(unknown)!r}. It takes {known}.")
+class PolicyOptions(_CommonOptions, total=False):
+    """The same, for a robot policy."""
+
+    statistics: ModelName | None
+    backbone: ModelName | None
+    cameras: Sequence[str] | None
+    queue_size: int | None
+
+
+class VerifyOptions(ModelOptions, PolicyOptions):
+    """Those of the kind of model that is verified."""
+
+
+def _options_struct(
+    device: str, options: Mapping[str, Any], on_progress: Any, kind: type = ModelOptions
+) -> _structs.ModelOptions:
+    if unknown := options.keys() - kind.__annotations__:
+        known = ", ".join(["device_map", *kind.__annotations__])
+        noun = "policy" if kind is PolicyOptions else "model"
+        raise TypeError(f"a {noun} takes no option {min(unknown)!r}. It takes {known}.")
     stages = [
         _structs.StageDevice(string(stage, "a stage"), string(name, "a stage's device"))
         for stage, name in dict(options.get("stage_devices") or {}).items()
     ]
-    fields = {**options, "stage_devices": array(_structs.StageDevice, stages, "stage_devices")}
+    if isinstance(cameras := options.get("cameras") or [], str):
+        raise TypeError("cameras must be a list of names, not a str")
+    arrays = {
+        "stage_devices": array(_structs.StageDevice, stages, "stage_devices"),
+        "cameras": array(String, cameras, "a camera's name"),
+    }
     return _structs.ModelOptions(
-        device=device, on_progress=on_progress, stage_device_count=len(stages), **fields
+        device=device,
+        on_progress=on_progress,
+        stage_device_count=len(stages),
+        camera_count=len(arrays["cameras"]),
+        **{**options, **arrays},
     )

@@ -94,11 +94,15 @@ def _completion_output(output: _structs.Output) -> CompletionOutput:
     )
 
 
+def _ran_on(result: _structs.Output | _structs.ActionChunk) -> dict[str, float]:
+    return {str(device.id): device.share for device in result.ran_on[: result.ran_on_count]}
+
+
 def _request_output(prompt: str | None, output: _structs.Output) -> RequestOutput:
     return RequestOutput(
         prompt=prompt,
         prompt_token_ids=output.prompt_token_ids[: output.prompt_token_count],
         outputs=[_completion_output(output)],
         profile=copy_as(Profile, output.profile.contents),
-        ran_on={str(device.id): device.share for device in output.ran_on[: output.ran_on_count]},
+        ran_on=_ran_on(output),
     )
