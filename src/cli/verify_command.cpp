@@ -127,7 +127,7 @@ bool verify_devices(const VerifyCommand& command, const CommonOptions& common) {
     verification = verify_on_observation(options, command.observation, how);
     if (!common.json && verification.actions) print(describe(*verification.actions, options));
   } else {
-    verification = verify_model(as_usage([&] { return checked(command.options); }), how);
+    verification = verify_model(as_usage([&] { return checked(located.in(command.options)); }), how);
   }
   if (common.json) print_json(to_json(verification));
   return verification.ok();

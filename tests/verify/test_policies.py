@@ -67,7 +67,7 @@ def difference(result, which):
 
 
 def assert_cured(robot, result, env, *args, least_share=0.5):
-    assert not result["ok"] and result["actions"]["ok"]
+    assert (result["ok"], result["actions"]["ok"]) == (False, True)
     assert difference(result, "after") <= BAR < difference(result, "before")
     answer = robot.act("-d", "npu", *args, env=env)
     assert robot.error(answer) <= BAR
