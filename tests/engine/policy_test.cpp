@@ -13,6 +13,7 @@
 #include "base/scope_exit.h"
 #include "engine/policy/observation_rules.h"
 #include "engine/policy/policy_model.h"
+#include "engine/tiny_model.h"
 #include "engine/tiny_policy.h"
 #include "support/refusal.h"
 #include "triga/log.h"
@@ -186,6 +187,12 @@ TEST(Policy, BadOptionsAreRefusedBeforeTheFilesAreLookedFor) {
               HasSubstr("the stages are vision, prefix and expert"));
   EXPECT_THAT(cause({.weight_dtype = "q3"}), HasSubstr("weight dtype"));
   EXPECT_THAT(cause({.queue_size = 65}), HasSubstr("at most 64"));
+}
+
+TEST(Policy, ALanguageModelIsNone) {
+  const TinyModel model;
+  EXPECT_THAT(refusal(ErrorKind::kInvalidArgument, [&] { Policy({.model = model.options().model}); }),
+              HasSubstr("a robot policy is a folder"));
 }
 
 TEST(Policy, FewerThanSixteenBitsGiveAWarning) {

@@ -31,6 +31,10 @@ bool lies_in(const std::filesystem::path& path, const std::filesystem::path& fol
 
 PolicyFiles resolve_policy(const PolicyOptions& options, const hub::PullOptions& pull) {
   PolicyFiles files{absolute(hub::resolve_model(options.model, pull))};
+  if (!is_directory(files.policy)) {
+    fail(ErrorKind::kInvalidArgument, "{} is a file, and a robot policy is a folder that LeRobot saved",
+         files.policy.string());
+  }
   const PolicyNeeds needs = read_policy_needs(files.policy);
   const bool is_replaced = !options.backbone.empty();
   const auto resolve = [&](const std::string& name, std::string_view what) {
