@@ -43,6 +43,16 @@ std::optional<size_t> find_invalid_utf8(std::string_view text) {
   return std::nullopt;
 }
 
+std::string replace_invalid_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const Utf8Char next = decode_utf8(text);
+    append_utf8(valid, next.code_point);
+    text.remove_prefix(next.size);
+  }
+  return valid;
+}
+
 std::string_view without_bom(std::string_view text) {
   constexpr std::string_view kBom = "\xef\xbb\xbf";
   return text.starts_with(kBom) ? text.substr(kBom.size()) : text;

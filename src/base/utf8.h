@@ -28,6 +28,9 @@ void append_utf8(std::string& text, char32_t code_point);
 // The offset of the first byte that is not part of a valid character.
 std::optional<size_t> find_invalid_utf8(std::string_view text);
 
+// Bytes that are not UTF-8, as a path may have, become U+FFFD.
+std::string replace_invalid_utf8(std::string_view text);
+
 std::string_view without_bom(std::string_view text);
 
 }  // namespace triga

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "capi/arguments.h"
 #include "capi/call.h"
 #include "capi/returned.h"

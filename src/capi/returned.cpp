@@ -23,16 +23,6 @@ Outstanding& outstanding() {
 
 }  // namespace
 
-std::string replace_invalid_utf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    const Utf8Char next = decode_utf8(text);
-    append_utf8(valid, next.code_point);
-    text.remove_prefix(next.size);
-  }
-  return valid;
-}
-
 triga_string Returned::string(std::string_view text) {
   if (text.empty()) return {"", 0};
   const std::string& kept = *keep(replace_invalid_utf8(text));

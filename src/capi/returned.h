@@ -13,9 +13,6 @@
 
 namespace triga::capi {
 
-// Bytes that are not UTF-8, as a path may have, become U+FFFD. Nothing else reaches a caller.
-std::string replace_invalid_utf8(std::string_view text);
-
 // Owns all the parts of one result.
 class Returned {
  public:

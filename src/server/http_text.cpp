@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "base/spelling.h"
-#include "base/utf8.h"
 
 namespace triga::server {
 
@@ -39,16 +38,6 @@ std::string path_of_target(std::string_view target) {
 
 bool asks_for_websocket(const HttpRequest& request) {
   return request.method == "GET" && to_lower(request.header("upgrade").value_or("")) == "websocket";
-}
-
-std::string as_valid_utf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    const Utf8Char next = decode_utf8(text);
-    append_utf8(valid, next.code_point);
-    text.remove_prefix(next.size);
-  }
-  return valid;
 }
 
 }  // namespace triga::server

@@ -21,7 +21,4 @@ std::string path_of_target(std::string_view target);
 
 bool asks_for_websocket(const HttpRequest& request);
 
-// For a WebSocket's text. Bytes that are not UTF-8 become U+FFFD.
-std::string as_valid_utf8(std::string_view text);
-
 }  // namespace triga::server

@@ -10,7 +10,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
-#include "server/http_text.h"
+#include "base/utf8.h"
 
 namespace triga::server {
 namespace {
@@ -27,7 +27,7 @@ struct SocketReply {
 
 SocketReply refusal_reply(const ApiError& error, websocket::close_code ending = websocket::close_code::none) {
   // A client would drop the connection for any other text.
-  return {as_valid_utf8(fmt::format("{}: {}", error.code(), error.what())), error.code(), ending};
+  return {replace_invalid_utf8(fmt::format("{}: {}", error.code(), error.what())), error.code(), ending};
 }
 
 SocketReply shutdown_reply() {

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "server/http_text.h"
+#include "base/utf8.h"
 
 namespace triga::server {
 namespace {
@@ -49,7 +49,7 @@ std::string metadata_message(std::string_view model, const PolicyInfo& info) {
   Json cameras = Json::array();
   for (const PolicyCamera& camera : info.cameras)
     cameras.push_back({{"name", camera.name}, {"width", camera.width}, {"height", camera.height}});
-  return msgpack_of({{"model", as_valid_utf8(model)},
+  return msgpack_of({{"model", replace_invalid_utf8(model)},
                      {"family", info.family},
                      {"cameras", std::move(cameras)},
                      {"state_size", info.state_size},
