@@ -32,7 +32,8 @@ struct Tile {
   const std::byte* first_panel;
   size_t panel_stride;
   size_t columns;
-  GroupForm form;  // of grouped integers alone
+  GroupForm form;             // of grouped integers alone
+  bool fetches_next = false;  // a hint: the next tile is to come into cache while this one is multiplied
 };
 
 // For one weight format. Grouped integers lack the first three, which are GroupedPanels' work.

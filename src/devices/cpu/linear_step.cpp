@@ -52,6 +52,8 @@ class LinearStep final : public Step {
 
  private:
   static constexpr size_t kTasksPerThread = 4;
+  // With more, waiting for a tile takes little of its time, and the tokens need the cache.
+  static constexpr size_t kMostTokensToFetchFor = 4 * kChunkTokens;
 
   // The input as a matrix prepares it. With n tokens, it starts n * offset bytes into the scratch.
   struct Form {
@@ -126,12 +128,14 @@ class LinearStep final : public Step {
     // The last thing that is done to a product also moves it, if it has somewhere `to` go.
     const auto multiply = [&](const Product& by, TileSums& sums, std::optional<Target> to = {}) {
       const PackedMatrix& matrix = *by.matrix;
+      Tile weights = matrix.tile(tile);
+      weights.fetches_next = token == 0 && out.rows <= kMostTokensToFetchFor;
       if (by.input_offset) {
         const std::byte* chunk = context.scratch + out.rows * *by.input_offset + token * matrix.token_bytes();
-        matrix.kernels.multiply(matrix.tile(tile), chunk, tokens, sums.data());
+        matrix.kernels.multiply(weights, chunk, tokens, sums.data());
       } else {
         const HostMatrix x = context.values[input_];
-        matrix.kernels.multiply_floats(matrix.tile(tile), x.row(token), x.width, tokens, sums.data());
+        matrix.kernels.multiply_floats(weights, x.row(token), x.width, tokens, sums.data());
       }
       const Source product{sums.data(), tile_rows};
       const Target same{sums.data(), tile_rows};

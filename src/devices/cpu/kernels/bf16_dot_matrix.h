@@ -32,20 +32,22 @@ struct Bf16DotMatrix {
 
   static void multiply(const Tile& tile, const std::byte* chunk, size_t tokens, float* sums) {
     S::each_run(tokens, [&]<size_t kTokens>(size_t first) {
-      multiply_run<kTokens>(tile, chunk + first * token_bytes(tile.columns),
-                            sums + first * kTilePanels * S::kLanes);
+      const std::byte* x = chunk + first * token_bytes(tile.columns);
+      const auto ahead = Layout::template upcoming<kChunkTokens / S::kTileTokens>(
+          tile, first / S::kTileTokens, {x + kTokens * token_bytes(tile.columns), 4 * kTokens});
+      multiply_run<kTokens>(tile, x, ahead, sums + first * kTilePanels * S::kLanes);
     });
   }
 
   template <size_t kTokens>
-  [[gnu::noinline]] static void multiply_run(const Tile& tile, const std::byte* x, float* out) {
+  [[gnu::noinline]] static void multiply_run(const Tile& tile, const std::byte* x,
+                                             typename Layout::Upcoming ahead, float* out) {
     static_assert(S::tile_vectors(kTokens) == kTilePanels);
     const std::byte* weights = tile.first_panel;
     const size_t stride = token_bytes(tile.columns);
     F sums[kTokens][kTilePanels] = {};
-    const std::byte* upcoming = x + kTokens * stride;
     for (size_t left = Layout::pairs(tile.columns); left != 0; --left, weights += sizeof(U), x += 4) {
-      if constexpr (kTokens == S::kTileTokens) S::fetch_ahead(upcoming, 4 * kTokens);
+      if constexpr (kTokens == S::kTileTokens) S::fetch_ahead(ahead.next, ahead.step);
       U loaded[kTilePanels];
       TRIGA_UNROLL
       for (size_t p = 0; p < kTilePanels; ++p) {

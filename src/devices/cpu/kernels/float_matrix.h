@@ -98,6 +98,23 @@ struct FloatMatrix {
     }
   }
 
+  // What a run brings into cache, a step for each pair of columns.
+  struct Upcoming {
+    const std::byte* next;
+    size_t step;
+  };
+
+  // Without a hint, the tokens of the next run. With one, a share of the next tile for each of a chunk's
+  // kPasses passes over this one: only the first has to wait for memory, so the others may as well use it.
+  template <size_t kPasses>
+  TRIGA_INLINE static Upcoming upcoming(const Tile& tile, size_t pass, Upcoming tokens) {
+    if (!tile.fetches_next) return tokens;
+    constexpr size_t kStep = sizeof(Pair) * kTilePanels / kPasses;
+    const std::byte* panel =
+        tile.first_panel + pass % kTilePanels * tile.panel_stride + panel_bytes(tile.columns);
+    return {panel + pass / kTilePanels * pairs(tile.columns) * kStep, kStep};
+  }
+
   static void multiply(const Tile& tile, const std::byte* chunk, size_t tokens, float* sums) {
     multiply_floats(tile, reinterpret_cast<const float*>(chunk), token_floats(tile.columns), tokens, sums);
   }
@@ -107,7 +124,11 @@ struct FloatMatrix {
     S::each_run(tokens, [&]<size_t kTokens>(size_t first) {
       constexpr size_t kPanels = S::tile_vectors(kTokens);
       for (size_t panel = 0; panel < kTilePanels; panel += kPanels) {
-        multiply_run<kTokens, kPanels>(tile, panel, x + first * stride, stride,
+        constexpr size_t kTurns = kTilePanels / kPanels;
+        const auto* later = reinterpret_cast<const std::byte*>(x + (first + kTokens) * stride);
+        const Upcoming ahead = upcoming<kChunkTokens / S::kTileTokens * kTurns>(
+            tile, first / S::kTileTokens * kTurns + panel / kPanels, {later, 2 * kTokens * sizeof(float)});
+        multiply_run<kTokens, kPanels>(tile, panel, x + first * stride, stride, ahead,
                                        sums + (first * kTilePanels + panel) * S::kLanes);
       }
     });
@@ -115,12 +136,11 @@ struct FloatMatrix {
 
   template <size_t kTokens, size_t kPanels>
   [[gnu::noinline]] static void multiply_run(const Tile& tile, size_t first_panel, const float* x,
-                                             size_t stride, float* out) {
+                                             size_t stride, Upcoming ahead, float* out) {
     const std::byte* weights = tile.first_panel + first_panel * tile.panel_stride;
     F sums[kTokens][kPanels] = {};
-    const float* upcoming = x + kTokens * stride;
     for (size_t left = pairs(tile.columns); left != 0; --left, weights += sizeof(Pair), x += 2) {
-      if constexpr (kTokens == S::kTileTokens) S::fetch_ahead(upcoming, 2 * kTokens);
+      if constexpr (kTokens == S::kTileTokens) S::fetch_ahead(ahead.next, ahead.step);
       TRIGA_UNROLL
       for (size_t column = 0; column < 2; ++column) {
         F loaded[kPanels];
