@@ -94,6 +94,7 @@ struct CompileOptions {
   // A device with memory of its own takes enough for such a step at once, and runs a larger one in parts.
   size_t step_tokens = 512;
   size_t step_outputs = 48;
+  bool exact_activations = false;  // the CPU then rounds none to bf16, though that would be twice as quick
 };
 
 // How a node is to be run.

@@ -12,7 +12,7 @@
 namespace triga {
 
 // Goes up with every change to this file, or to a type that Device's functions take or return.
-inline constexpr uint32_t kPluginAbi = 3;
+inline constexpr uint32_t kPluginAbi = 4;
 inline constexpr const char* kPluginEntry = "triga_plugin";
 
 // What a plug-in is told with each call. It has its own copy of base/, and so no log of its own.

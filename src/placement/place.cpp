@@ -77,21 +77,28 @@ void warn_of_idle_filter(const PlacedGraph& last, std::vector<const PlacedGraph*
   if (offloads) log_warning("the op filter matches no op, and no node's name, in full");
 }
 
+void advise_on_formats(const Device& device, const Graph& graph,
+                       std::span<const PlacedGraph* const> earlier_stages) {
+  const std::string& id = device.info().id;
+  std::set<DType> advised;
+  for (const PlacedGraph* stage : earlier_stages) {
+    if (index_in(*stage, id) != kHost) advised.merge(needs_of(stage->graph()).formats);
+  }
+  for (const DType format : needs_of(graph).formats) {
+    if (const auto advice = device.advice(format); advice && !advised.contains(format))
+      log_warning("{} weights suit {} badly: {}", name(format), id, *advice);
+  }
+}
+
 void open_accelerator(std::string_view id, PlacedDevice& placed, const Graph& graph,
                       const PlaceRequest& request) {
   placed.device = open_device(id, 0, parse_power_mode(request.config.power_mode));
   placed.reserved_bytes = bytes_to_reserve(*placed.device, request.earlier_stages);
-  std::set<DType> advised;
-  for (const PlacedGraph* stage : request.earlier_stages) {
-    if (index_in(*stage, id) != kHost) advised.merge(needs_of(stage->graph()).formats);
-  }
-  const CostNeeds needs = needs_of(graph);
-  for (const DType format : needs.formats) {
-    if (const auto advice = placed.device->advice(format); advice && !advised.contains(format))
-      log_warning("{} weights suit {} badly: {}", name(format), id, *advice);
-  }
+  // The formats that are advised would move a policy's actions.
+  if (!request.source.policy_stage) advise_on_formats(*placed.device, graph, request.earlier_stages);
   if (request.choice.by_cost)
-    placed.costs = measured_costs(placed.device->info(), needs, ProfileFolder(request.profile_folder));
+    placed.costs =
+        measured_costs(placed.device->info(), needs_of(graph), ProfileFolder(request.profile_folder));
 }
 
 // No driver comes into this process until every check is over.
@@ -149,6 +156,16 @@ Placement host_alone(const PlaceRequest& request, const std::vector<size_t>& pin
   return placement;
 }
 
+// With exact activations, BF16 weights are widened as they are loaded, and so take as long as F16 ones.
+DeviceCosts host_costs(const Graph& graph, const Placement& placement, const ProfileFolder& profiles) {
+  CostNeeds needs = needs_of(graph);
+  const bool widens = placement.compile_options().exact_activations && needs.formats.erase(DType::kBF16) != 0;
+  if (widens) needs.formats.insert(DType::kF16);
+  DeviceCosts costs = measured_costs(placement.devices[kHost].device->info(), needs, profiles);
+  if (widens) costs.linear[DType::kBF16] = costs.linear[DType::kF16];
+  return costs;
+}
+
 // Null if no accelerator can be used.
 std::unique_ptr<PlacedGraph> offload(const Graph& graph, const PlaceRequest& request) {
   std::vector<PlacedDevice> accelerators = open_accelerators(graph, request);
@@ -156,12 +173,12 @@ std::unique_ptr<PlacedGraph> offload(const Graph& graph, const PlaceRequest& req
 
   Placement placement =
       host_alone(request, request.config.threads == 0 ? cpus_to_pin() : std::vector<size_t>());
-  PlacedDevice& host = placement.devices[kHost];
   if (placement.by_cost)
-    host.costs = measured_costs(host.device->info(), needs_of(graph), ProfileFolder(request.profile_folder));
+    placement.devices[kHost].costs = host_costs(graph, placement, ProfileFolder(request.profile_folder));
   std::ranges::move(accelerators, std::back_inserter(placement.devices));
 
   auto placed = std::make_unique<PlacedGraph>(graph, std::move(placement));
+  if (request.quarantine) return placed;  // one of a bisection's many trials
   for (const std::string& line : describe_placement(*placed)) log_info("{}", line);
   return placed;
 }

@@ -61,7 +61,10 @@ struct Placement {
     return steps_are_long() ? std::max<size_t>(tokens * step_outputs / step_tokens, 1) : 1;
   }
 
-  CompileOptions compile_options() const { return {fuse, batch_invariant, step_tokens, step_outputs}; }
+  // Rounding the activations of any one stage to bf16 moves a policy's actions by about as much as they may.
+  CompileOptions compile_options() const {
+    return {fuse, batch_invariant, step_tokens, step_outputs, /*exact_activations=*/is_policy_stage};
+  }
 };
 
 // Only our own GPU kernels have a batch-invariant mode. They run a whole step in one call.

@@ -118,6 +118,16 @@ TEST_P(DenseAttention, NansAreNotHiddenAndStayInTheirSequence) {
   }
 }
 
+TEST_P(DenseAttention, ACpuThatIsAskedForExactActivationsRoundsNoneToBf16) {
+  if (open_test_device(device, 1)->info().is_accelerator()) GTEST_SKIP() << "only the CPU promises that";
+  const Graph graph = graph_of(2, 32);
+  const TestBatch batch = TestBatch().add(50);
+  std::vector<Floats> inputs(3);
+  for (Floats& input : inputs) input = random_floats(random, size_t{50} * 64);
+  EXPECT_TRUE(rows_within(Rig(device, graph, {.exact_activations = true}).run(batch, inputs),
+                          Rig("reference", graph).run(batch, inputs), 64, attention_share({}, {50, 32})));
+}
+
 TEST_P(DenseAttention, NeitherOtherSequencesNorThreadsChangeABit) {
   if (!promises_invariance(device)) GTEST_SKIP() << "it does not promise that";
   constexpr size_t kWidth = 48;

@@ -142,7 +142,7 @@ Rig::Rig(const std::string& device, const Graph& graph, const Options& options)
       kv_(poisoned_kv(*device_, graph, options)),
       state_(poisoned_state(*device_, graph, options.state_slots)) {
   const CompileOptions compiling{options.fuse, options.batch_invariant, options.step_tokens,
-                                 options.step_outputs};
+                                 options.step_outputs, options.exact_activations};
   const auto is_left_out = [&](size_t node) {
     return is_angles(graph, {node}) && !device_->supports(graph, {node}, {});
   };

@@ -68,6 +68,7 @@ class Rig {
     size_t step_tokens = 400;
     size_t step_outputs = 48;
     size_t state_slots = 8;
+    bool exact_activations = false;
   };
 
   // `device` may be "reference". Memory starts out not finite, so that reading what was not written shows.

@@ -11,6 +11,7 @@ from pydoc_data.topics import topics
 import numpy as np
 import pytest
 import torch
+from devices.acting import BAR, Actor
 from devices.offloading import F16_ERROR
 from models.random_models import our_logits, worst_error
 from models.speech_models import write_sound, write_whisper
@@ -95,6 +96,7 @@ def test_conformance_of_the_ops_of_media(unoptimised):
         "DenseAttention.EachSequence*/plugged",
         "MediaAttention.ShortTwoWay*_f16",
         "MediaAttention.Decode*_f16",
+        "MediaAttention.GivenSlotsInAStep*_f16",
     ]
     said = run_conformance(cases, unoptimised)
     assert said.count(" OK ]") == said.count("[ RUN ") >= len(cases)
@@ -167,3 +169,9 @@ def test_a_recording_is_transcribed_on_the_device(unoptimised, tmp_path):
     result = triga(*command, *ON_LAVAPIPE, env=unoptimised, timeout=900)
     assert result["ran_on"] == {"Vulkan0": 1}
     assert result["token_ids"] == triga(*command, "-d", "reference")["token_ids"]
+
+
+def test_a_policy_acts_on_the_device(unoptimised, tmp_path):
+    ran_on, error = Actor("smolvla", tmp_path)("-d", "gpu", env=unoptimised, timeout=900)
+    assert ran_on["Vulkan0"] > 0.9
+    assert error < BAR

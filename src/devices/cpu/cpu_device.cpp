@@ -1,6 +1,7 @@
 #include "devices/cpu/cpu_device.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include <fmt/core.h>
@@ -104,13 +105,15 @@ class CpuDevice final : public HostDevice {
 
   std::unique_ptr<Program> compile(const Graph& graph, Segment segment,
                                    const CompileOptions& options) override {
-    return std::make_unique<CpuProgram>(info(), graph, segment, options, kernels_, pool_, shelf_);
+    const bool is_exact = options.exact_activations && kernels_.without_bf16_dots != nullptr;
+    const KernelTable& kernels = is_exact ? *kernels_.without_bf16_dots : kernels_;
+    return std::make_unique<CpuProgram>(info(), graph, segment, options, kernels, pool_, shelves_[&kernels]);
   }
 
  private:
   const KernelTable& kernels_;
   ThreadPool pool_;
-  PackedWeights::Shelf shelf_;
+  std::map<const KernelTable*, PackedWeights::Shelf> shelves_;  // a matrix keeps the kernels that packed it
 };
 
 }  // namespace

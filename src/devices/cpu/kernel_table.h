@@ -210,6 +210,7 @@ struct KernelTable {
   RowKernels rows;
   RecurrentKernels recurrent;
   ProbeKernels probes;
+  const KernelTable* without_bf16_dots = nullptr;  // if this one has them
 };
 
 // Constant data, so looking at one is safe on any CPU.

@@ -75,7 +75,8 @@ constexpr KernelTable with_bf16_dots(const char* name) {
           dense,
           RowOps<S>::kernels(),
           Recurrent<S>::kernels(),
-          Probes<S>::kernels()};
+          Probes<S>::kernels(),
+          &kBase};
 }
 
 }  // namespace triga::cpu
