@@ -1,6 +1,8 @@
 #include "placement/device_choice.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -67,14 +69,22 @@ std::vector<DeviceInfo> resolve_list(std::string_view list, const FoundDevices& 
   return devices;
 }
 
+// Each stage of a model looks for itself, but a device is news only once.
+void log_found_once(const DeviceInfo& device) {
+  static std::mutex mutex;
+  static std::set<std::string> logged;
+  const std::lock_guard lock(mutex);
+  if (logged.insert(device.id).second)
+    log_info("found {}: {}{}", device.id, device.description, device.software ? ", a software renderer" : "");
+}
+
 FoundDevices look_for_accelerators(std::string_view alias, const std::filesystem::path& profile_folder) {
   if (alias == "auto" && known_to_have_no_accelerator(profile_folder)) return {};
   const bool is_list = std::ranges::count(kDeviceAliases, alias) == 0;
   FoundDevices found =
       survey_accelerators(is_list ? split_list(to_upper(alias)) : std::vector<std::string>());
   if (!is_list) remember_survey(profile_folder, found);
-  for (const DeviceInfo& device : found.devices)
-    log_info("found {}: {}{}", device.id, device.description, device.software ? ", a software renderer" : "");
+  std::ranges::for_each(found.devices, log_found_once);
   return found;
 }
 

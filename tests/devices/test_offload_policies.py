@@ -36,9 +36,19 @@ def test_what_the_device_refuses_changes_no_action(act, refused):
     assert error < BAR
 
 
-def test_no_format_is_advised_that_would_move_the_actions(act):
-    said = run("act", act.policy.folder, *act.given, "-d", "npu", "--no-device-check", env=board()).stderr
+def test_a_device_is_found_once_and_no_format_is_advised_that_would_move_the_actions(act):
+    args = ("-d", "npu", "--no-device-check", "--log", "info")
+    said = run("act", act.policy.folder, *act.given, *args, env=board()).stderr
+    assert said.count(b"found HTP0") == 1
     assert b"warning" not in said
+
+
+@pytest.mark.full
+def test_hybrid_plans_each_stage_for_its_one_step(act):
+    args = ("-d", "hybrid", "--no-device-check", "-t", 1, "--log", "info")
+    said = run("act", act.policy.folder, *act.given, *args, env=board()).stderr.decode()
+    for stage in ("vision", "prefix", "expert"):
+        assert f"{stage}, every step: " in said
 
 
 def test_one_npu_is_given_work_while_a_call_to_the_other_lasts(act, tmp_path):

@@ -187,7 +187,7 @@ TEST(PlacedGraph, ADeviceIsToldTheStepsSizesAndWhetherToBeInvariant) {
   board.placement.step_outputs = 7;
   board.placement.batch_invariant = true;
   const PlacedGraph placed(make_decoder(1), board.placement);
-  EXPECT_THAT(board.npu().compiled_with, ::testing::FieldsAre(true, true, 64, 7));
+  EXPECT_THAT(board.npu().compiled_with, ::testing::FieldsAre(true, true, 64, 7, false));
 }
 
 TEST(PlacedGraph, AnInvariantOneFailsAStepRatherThanTakeADetour) {
