@@ -289,3 +289,13 @@ def test_a_stored_policy_is_served_only_as_the_model(start, policy, tmp_path):
 
     with openpi_client(start("arm", env=env)) as client:
         assert actions(client, keyed(policy.observation())).shape == (10, 7)
+
+
+def test_what_lerobot_adds_to_a_batch_is_ignored_only_if_it_changes_nothing(robot, policy):
+    plain = keyed(policy.observation(), seed=1)
+    noted = plain | {f"{WRIST}_is_pad": np.array([False]), f"{WRIST}_padding_mask": np.array([True])}
+    assert_array_equal(actions(robot, noted), actions(robot, plain))
+    with pytest.raises(RuntimeError, match="hides a view"):
+        robot.infer(plain | {f"{WRIST}_padding_mask": np.array([False])})
+    with pytest.raises(RuntimeError, match="normalised twice"):
+        robot.infer(plain | {"observation.language.tokens": np.arange(4)})

@@ -94,6 +94,12 @@ bool is_rgb_shape(const std::vector<size_t>& shape) {
 
 // An image that is for none of the policy's cameras keeps its name, so that the policy refuses it by that.
 std::optional<std::string> camera_of(const SentEntry& entry, const PolicyInfo& info) {
+  if (entry.name.ends_with("_is_pad")) return std::nullopt;  // a data set's note on its history
+  if (entry.name.ends_with("_padding_mask")) {
+    if (std::ranges::count(read_numbers(*entry.value, quote(entry.key)).values, 0) == 0) return std::nullopt;
+    fail(ErrorKind::kInvalidArgument,
+         "{} hides a view. To do without a camera, serve the policy with --cameras.", quote(entry.key));
+  }
   if (entry.name.starts_with(kImagesStart)) return entry.name.substr(kImagesStart.size());
   for (const char* ending : {"", "_image"}) {
     for (const PolicyCamera& camera : info.cameras) {
@@ -153,6 +159,12 @@ SentObservation::SentObservation(const Packed& message, const PolicyInfo& info) 
     fail(ErrorKind::kInvalidArgument, "the observation is {}, and must be a map", message.kind());
   std::vector<SentEntry> entries;
   collect_entries(*map, "", entries);
+  if (const SentEntry* tokens = find_entry(entries, {"language.tokens"})) {
+    fail(ErrorKind::kInvalidArgument,
+         "the observation has {}, so it has been through LeRobot's preprocessor, and its state would be "
+         "normalised twice. Use neither of LeRobot's processors.",
+         quote(tokens->key));
+  }
 
   state_ = read_sent_state(
       needed_entry(entries, {"state"}, R"("observation.state", "observation/state" or "state")"), info);
