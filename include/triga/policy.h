@@ -42,6 +42,7 @@ struct PolicyOptions {
 
 struct PolicyCamera {
   std::string name;  // "wrist", for observation.images.wrist
+  std::string key;   // in config.json; it differs if training renamed the robot's camera
   size_t width = 0;  // in training; a view may have any size
   size_t height = 0;
 };
@@ -49,6 +50,8 @@ struct PolicyCamera {
 struct PolicyInfo {
   std::string family;                 // "smolvla" or "pi0"
   std::vector<PolicyCamera> cameras;  // an observation has a view from each
+  // Those that seem to have been empty in training, unless PolicyOptions::cameras made the choice.
+  std::vector<PolicyCamera> unused_cameras;
   size_t state_size = 0;
   size_t action_size = 0;
   size_t chunk_size = 0;    // the steps in a chunk

@@ -482,6 +482,7 @@ typedef struct triga_policy {
 typedef struct triga_camera {
   size_t struct_size;
   triga_string name;  // "wrist", for observation.images.wrist
+  triga_string key;   // in config.json; it differs if training renamed the robot's camera
   size_t width;       // in training; a view may have any size
   size_t height;
 } triga_camera;
@@ -493,6 +494,9 @@ typedef struct triga_policy_info {
   triga_string family;                 // "smolvla" or "pi0"
   const triga_camera* const* cameras;  // an observation has a view from each
   size_t camera_count;
+  // Those that seem to have been empty in training, unless the options made the choice.
+  const triga_camera* const* unused_cameras;
+  size_t unused_camera_count;
   size_t state_size;
   size_t action_size;
   size_t chunk_size;    // the steps in a chunk
@@ -572,8 +576,7 @@ TRIGA_API triga_status triga_submit_observation(triga_policy policy, const triga
                                                 uint64_t* number);
 // Takes the oldest chunk of a submitted observation, or fails with the error that ended it. It waits for up
 // to `timeout_ms`, or if that is negative for as long as one is under way. If none came, `*chunk` is null,
-// and
-// `*idle` tells whether none will until more is submitted.
+// and `*idle` tells whether none will until more is submitted.
 TRIGA_API triga_status triga_next_chunk(triga_policy policy, int32_t timeout_ms,
                                         const triga_action_chunk** chunk, bool* idle);
 // Forgets all that was submitted, as at the start of an episode.

@@ -42,25 +42,28 @@ void check_still_open(triga_policy policy) { policy_of(policy); }
 const triga_policy_info* describe_policy(OpenPolicy& open, Returned& returned) {
   const PolicyInfo& info = open.model->info();
   const auto describe_camera = [&](const PolicyCamera& camera) {
-    return returned.keep(
-        triga_camera{sizeof(triga_camera), returned.string(camera.name), camera.width, camera.height});
+    return returned.keep(triga_camera{sizeof(triga_camera), returned.string(camera.name),
+                                      returned.string(camera.key), camera.width, camera.height});
   };
   std::vector<DeviceInfo> devices;
   for (const PolicyStage stage : kPolicyStages) add_devices_of(open.model->take_turn(stage).placed, devices);
-  return returned.keep(triga_policy_info{.struct_size = sizeof(triga_policy_info),
-                                         .path = returned.string(open.path.string()),
-                                         .weights = returned.string(open.model->describe_weights()),
-                                         .family = returned.string(info.family),
-                                         .cameras = returned.array(info.cameras, describe_camera),
-                                         .camera_count = info.cameras.size(),
-                                         .state_size = info.state_size,
-                                         .action_size = info.action_size,
-                                         .chunk_size = info.chunk_size,
-                                         .action_steps = info.action_steps,
-                                         .noise_size = info.noise_size,
-                                         .max_task_tokens = info.max_task_tokens,
-                                         .devices = describe(devices, returned),
-                                         .device_count = devices.size()});
+  return returned.keep(
+      triga_policy_info{.struct_size = sizeof(triga_policy_info),
+                        .path = returned.string(open.path.string()),
+                        .weights = returned.string(open.model->describe_weights()),
+                        .family = returned.string(info.family),
+                        .cameras = returned.array(info.cameras, describe_camera),
+                        .camera_count = info.cameras.size(),
+                        .unused_cameras = returned.array(info.unused_cameras, describe_camera),
+                        .unused_camera_count = info.unused_cameras.size(),
+                        .state_size = info.state_size,
+                        .action_size = info.action_size,
+                        .chunk_size = info.chunk_size,
+                        .action_steps = info.action_steps,
+                        .noise_size = info.noise_size,
+                        .max_task_tokens = info.max_task_tokens,
+                        .devices = describe(devices, returned),
+                        .device_count = devices.size()});
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ LocatedModel locate_model(const LLMOptions& options, const PolicyArguments& poli
 
   LocatedModel located{hub::resolve_model(model, {make_progress_bar(common)})};
   if (!is_policy_folder(located.path)) {
+    refuse_training_checkpoint(located.path);
     refuse_options(policy.given_for_policies, fmt::format("for a robot policy, and {} is none", model));
     as_usage([&] { checked(options); });
     return located;

@@ -118,6 +118,8 @@ inline void declare_placing(CLI::App& command, LLMOptions& options) {
            command.add_option("--weight-dtype", options.weight_dtype,
                               "auto (as stored), f32, f16, bf16, q8_0 or q4_0"),
            command.add_option("--kv-dtype", options.kv_dtype, "f16 (the default), f32 or q8_0"),
+           command.add_flag("--batch-invariant", options.parallel_config.batch_invariant,
+                            "Bit-identical logits whatever the batch; slower on a GPU"),
        }) {
     option->group("Loading");
   }
@@ -135,8 +137,6 @@ inline void declare_loading(CLI::App& command, LLMOptions& options) {
                .add_option("--mmproj", options.mmproj,
                            "A GGUF model's encoder, by default the one beside it; none loads text alone")
                ->type_name("FILE|none"),
-           command.add_flag("--batch-invariant", options.parallel_config.batch_invariant,
-                            "Bit-identical logits whatever the batch; slower on a GPU"),
            declare_count(command, "--max-model-len", options.max_model_len, 0,
                          "Tokens of prompt and answer; by default the model's"),
            declare_count(command, "--max-num-seqs", options.max_num_seqs, 0, "Requests at once"),

@@ -21,11 +21,11 @@ PlacedStages stages_of(const LoadedPolicy& loaded) {
   return stages;
 }
 
-}  // namespace
-
-LoadedPolicy load_policy(const PolicyOptions& options, const CommonOptions& common, bool fuse) {
+LoadedPolicy pull_and_load(const PolicyOptions& options, const CommonOptions& common, bool gives_actions,
+                           bool fuse) {
   PolicyOptions settled = as_usage([&] { return checked(options); });
-  const PolicyFiles files = resolve_policy(settled, {make_progress_bar(common)});
+  PolicyFiles files = resolve_policy(settled, {make_progress_bar(common)});
+  files.needs_statistics = gives_actions;
   PolicyModel::Adjust adjust;
   if (!fuse) adjust = [](PolicyStage, PlaceRequest& request) { request.sizes.fuse = false; };
 
@@ -34,11 +34,17 @@ LoadedPolicy load_policy(const PolicyOptions& options, const CommonOptions& comm
   return {std::move(model), std::move(settled), watch.seconds()};
 }
 
+}  // namespace
+
+LoadedPolicy load_policy(const PolicyOptions& options, const CommonOptions& common) {
+  return pull_and_load(options, common, /*gives_actions=*/true, /*fuse=*/true);
+}
+
 PolicyWorkload load_workload(const PolicyOptions& options, const std::optional<std::string>& file,
                              const CommonOptions& common, bool fuse) {
   std::optional<OwnedObservation> observation;
   if (file) observation = read_observation(*file);
-  LoadedPolicy loaded = load_policy(options, common, fuse);
+  LoadedPolicy loaded = pull_and_load(options, common, /*gives_actions=*/false, fuse);
   if (!observation) observation = made_up_observation(loaded.model->info(), loaded.model->units());
   return {std::move(loaded), std::move(*observation)};
 }

@@ -19,9 +19,10 @@ struct LoadedPolicy {
 };
 
 // Pulls what it lacks, with a progress bar.
-LoadedPolicy load_policy(const PolicyOptions& options, const CommonOptions& common, bool fuse = true);
+LoadedPolicy load_policy(const PolicyOptions& options, const CommonOptions& common);
 
-// For bench and profile: a policy, and the observation in `file` or else a made-up one.
+// For bench and profile: a policy, and the observation in `file` or else a made-up one. They show no action,
+// so they can do without statistics.
 struct PolicyWorkload {
   LoadedPolicy loaded;
   OwnedObservation observation;

@@ -395,3 +395,37 @@ def test_lerobots_control_loops_drive_it_as_they_do_their_own_policy(triga, tmp_
     assert shapes == {"single_steps": (7, 7), "rollout_engine": (7, 7), "evaluation": (2, 7, 7)}
     for loop, actions in results.items():
         assert_allclose(actions["triga"], actions["lerobot"], rtol=0, atol=2.9e-3, err_msg=loop)
+
+
+def test_a_given_rename_map_replaces_the_saved_one(triga, policy, batch, tmp_path):
+    swap = {WRIST: FRONT, FRONT: WRIST}
+    swapping = triga.Policy(write_smolvla(tmp_path / "swapping", rename_map=swap).folder, threads=1)
+    plain, swapped = policy.predict_action_chunk(batch, seed=1), swapping.predict_action_chunk(batch, seed=1)
+    assert not np.allclose(plain, swapped, atol=0.01)
+    hand = {IMAGES + "hand" if key == WRIST else key: value for key, value in batch.items()}
+    for rename_map, given, expected in ((swap, batch, swapped), ({IMAGES + "hand": WRIST}, hand, plain)):
+        before, _ = swapping.make_pre_post_processors(rename_map)
+        assert_array_equal(swapping.predict_action_chunk(before(given), seed=1), expected)
+
+
+def test_a_view_that_lerobot_would_use_is_never_dropped_silently(triga, batch, tmp_path):
+    folder = write_smolvla(tmp_path / "renamed", rename_map={IMAGES + "hand": WRIST}).folder
+    policy = triga.Policy(folder, threads=1)
+    assert [(camera.name, camera.key) for camera in policy.info().cameras] == [("hand", WRIST)]
+    assert [camera.name for camera in policy.info().unused_cameras] == ["front"]
+    batch[IMAGES + "hand"] = batch.pop(WRIST)
+    with pytest.raises(triga.Error, match='front" seems to have been empty in training'):
+        policy.predict_action_chunk(batch)
+    one, both = (
+        triga.Policy(folder, threads=1, cameras=cameras).predict_action_chunk(batch, seed=1)
+        for cameras in (["hand"], ["hand", "front"])
+    )
+    assert not np.allclose(one, both, atol=0.01)
+
+
+def test_a_bad_state_gets_no_queued_action(triga, policy, batch):
+    policy.select_action(batch)
+    for state, cause in (([np.nan] * 6, "not finite"), ([0] * 5, "5 values")):
+        with pytest.raises(triga.Error, match=cause):
+            policy.select_action(batch | {STATE: np.array(state)})
+    assert policy.count_queued_actions() == 3

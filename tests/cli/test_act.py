@@ -6,11 +6,12 @@ import re
 
 import numpy as np
 import pytest
+from formats.policy_files import editing
 from hub.mock_hub import MockHub
 from safetensors.numpy import load_file, save_file
 from support.programs import refusal, run, triga
 from support.simulated_npu import board
-from support.tiny_policy import WRITERS, write_smolvla
+from support.tiny_policy import STATE, WRITERS, random_statistics, write_pi0, write_smolvla
 
 STAGES = ("vision", "prefix", "expert")
 
@@ -272,3 +273,42 @@ def test_wrong_usage_is_refused_before_the_policy_is_looked_for(args, cause, see
 def test_the_observation_must_be_named_and_only_one_input_is_a_pipe(tiny):
     assert "--observation" in refusal("act", tiny.folder, status=2)
     assert "standard input" in refused(tiny.folder, "-", "--noise", "-", status=2)
+
+
+def test_a_fine_tuned_policy_may_have_its_base_models_size_of_the_state(tmp_path):
+    policy = write_smolvla(tmp_path / "policy", state_size=8)
+    seen = policy.observation().save(tmp_path / "seen.json")
+    expected = actions(policy.folder, seen, "--seed", 1)
+    with editing(policy.folder / "config.json") as config:
+        config["input_features"][STATE]["shape"] = [6]
+    np.testing.assert_array_equal(actions(policy.folder, seen, "--seed", 1), expected)
+    message = refused(policy.folder, changed(seen, tmp_path, state=[0] * 6))
+    assert "6 values, as config.json says, and its statistics have 8" in message
+
+
+def test_statistics_size_the_actions_only_of_a_policy_for_any_robot(tiny, seen, tmp_path):
+    save_file(random_statistics(6, 5), file := tmp_path / "arm.safetensors")
+    base = write_pi0(tmp_path / "base", state_size=32, action_size=32)
+    assert actions(base.folder, seen, "--statistics", file).shape == (10, 5)
+    assert "config.json gives action 7 values" in refused(tiny.folder, seen, "--statistics", file)
+
+
+def test_only_commands_that_show_no_action_do_without_statistics(seen, tmp_path):
+    policy = write_smolvla(tmp_path / "policy")
+    edit_statistics(
+        policy, lambda good: {f"so100.buffer.{key}": good[key] for key in good if "action" in key}
+    )
+    assert b"without statistics" in run("bench", policy.folder, "-t", 1, "-r", 1).stderr
+    assert triga("bench", policy.folder, "-t", 1, "-r", 1)["median_latency"] > 0
+    assert "statistics" in refused(policy.folder, seen)
+    assert "statistics" in refusal("serve", policy.folder, "--port", 0)
+
+
+def test_a_checkpoint_of_training_names_the_policy_in_it(seen, tmp_path):
+    write_smolvla(tmp_path / "pretrained_model")
+    assert refused(tmp_path, seen).strip().endswith("pretrained_model.")
+
+
+def test_an_empty_task_gives_a_warning(tiny, seen, tmp_path):
+    done = run("act", tiny.folder, "--observation", changed(seen, tmp_path, task=""), "--batch-invariant")
+    assert (done.returncode, done.stderr.count(b"the task is empty")) == (0, 1)

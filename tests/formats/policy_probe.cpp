@@ -46,7 +46,7 @@ nlohmann::json probe(const std::vector<std::string>& arguments) {
   if (arguments.size() > 2) {
     const std::vector<float> state = nlohmann::json::parse(arguments[2]);
     const std::vector<float> action = nlohmann::json::parse(arguments.at(3));
-    TRIGA_CHECK(state.size() == policy.config.state_size && action.size() == policy.config.action_size);
+    TRIGA_CHECK(state.size() == units.state.size() && action.size() == units.action.size());
     std::vector<float> policy_state(state.size());
     std::vector<float> robot_action(action.size());
     units.to_policy(state, policy_state);

@@ -416,6 +416,7 @@ def test_any_edit_is_refused_or_gives_sizes_that_fit(originals, data, family):
     assert got["backbone"]["layers"] % got["expert"]["layers"] == 0
     assert all(got["units"]["state"]["scale"])
     for part in ("state", "action"):
-        assert 0 < got[f"{part}_size"] == len(got["units"][part]["scale"]) <= got[f"padded_{part}_size"]
+        assert 0 < len(got["units"][part]["scale"]) <= got[f"padded_{part}_size"]
+    assert got["action_size"] == len(got["units"]["action"]["scale"])
     for stack in (got["backbone"], got["expert"]):
         assert all(stack[key] > 0 for key in ("hidden", "inner", "layers", "heads", "kv_heads", "head_dim"))

@@ -39,9 +39,32 @@ def count_rows(batch: Batch) -> int:
     return shape[0] if len(shape) > 1 else 1
 
 
+def check_state(batch: Batch, size: int) -> None:
+    """As a prediction would, for a batch that is to be answered without one."""
+    state = _numbers(batch[STATE], STATE)
+    if state.shape[-1] != size:
+        raise Error(f"the state has {state.shape[-1]} values, and the policy takes {size}")
+    if not np.isfinite(state).all():
+        raise Error("the state is not finite")
+
+
+def view_keys(batch: Batch, cameras: Sequence[str], unused: Sequence[str]) -> list[str]:
+    """As in LeRobot, a robot may have more cameras than its policy. The library refuses one of the `unused`,
+    which LeRobot would not ignore. If one is lacking, it is given all, so that its error names them."""
+    keys = [key for key in batch if _is_view(key)]
+    if not keys:
+        raise Error(
+            f"the batch has no view. The policy takes {', '.join(IMAGES + name for name in cameras)}, and "
+            f"the batch's keys are: {', '.join(map(str, batch))}."
+        )
+    known = {*cameras, *unused}
+    wanted = [key for key in keys if {key.removeprefix(IMAGES), key.removeprefix("observation.")} & known]
+    return wanted if len(wanted) >= len(cameras) else keys
+
+
 def read_batch(
     batch: Batch,
-    cameras: Sequence[str],
+    views: Sequence[str],
     noise: Any,
     noise_shape: tuple[int, int],
     seeds: Sequence[int | None],
@@ -49,15 +72,15 @@ def read_batch(
     """One for each row, of which `seeds` has as many. They point into the batch's arrays where they can."""
     rows = len(seeds)
     states = _by_row(_numbers(batch[STATE], STATE), 1, rows, STATE)
-    frames = {key: _by_row(_pixels(batch, key), 3, rows, key) for key in _view_keys(batch, cameras)}
+    frames = {key: _by_row(_pixels(batch, key), 3, rows, key) for key in views}
     noises = [None] * rows if noise is None else _noise(noise, rows, noise_shape)
 
     observations = []
     for row, task in enumerate(_tasks(batch["task"], rows)):
-        views = [_view(key, frame[row]) for key, frame in frames.items()]
+        own_views = [_view(key, frame[row]) for key, frame in frames.items()]
         state = _dense(states[row], np.float32)
         observation = _structs.Observation(
-            views=array(_structs.CameraView, views, "views"),
+            views=array(_structs.CameraView, own_views, "views"),
             view_count=len(views),
             state=state.ctypes.data,
             state_size=state.size,
@@ -66,7 +89,7 @@ def read_batch(
         )
         if (given := noises[row]) is not None:
             observation.noise, observation.noise_count = given.ctypes.data, given.size
-        observation.owner = views, state, given  # keeps the data alive
+        observation.owner = own_views, state, given  # keeps the data alive
         observations.append(observation)
     return observations
 
@@ -83,15 +106,6 @@ def to_kind(actions: NDArray[np.float32], device: Any) -> Any:
 
 def _is_view(key: object) -> bool:
     return isinstance(key, str) and key.startswith(_IMAGE) and not key.endswith(("_is_pad", "_padding_mask"))
-
-
-def _view_keys(batch: Batch, cameras: Sequence[str]) -> list[str]:
-    """As in LeRobot, a robot may have more cameras than its policy. If it lacks one, the error names all."""
-    keys = [key for key in batch if _is_view(key)]
-    wanted = [
-        key for key in keys if {key.removeprefix(IMAGES), key.removeprefix("observation.")} & {*cameras}
-    ]
-    return wanted if len(wanted) >= len(cameras) else keys
 
 
 def _numbers(value: Any, name: str) -> NDArray[Any]:

@@ -260,7 +260,7 @@ class Embeddings(Struct):
 
 
 class Camera(Struct):
-    _fields_ = _sized(name=String, width=c_size_t, height=c_size_t)
+    _fields_ = _sized(name=String, key=String, width=c_size_t, height=c_size_t)
 
 
 class PolicyInfo(Struct):
@@ -270,6 +270,8 @@ class PolicyInfo(Struct):
         family=String,
         cameras=_list_of(Camera),
         camera_count=c_size_t,
+        unused_cameras=_list_of(Camera),
+        unused_camera_count=c_size_t,
         state_size=c_size_t,
         action_size=c_size_t,
         chunk_size=c_size_t,

@@ -14,7 +14,17 @@ import numpy as np
 
 from triga import _structs
 from triga._native import Error, Owner, String, array, copy_as, function, returned, string
-from triga._observations import IMAGES, STATE, Batch, count_rows, read_batch, to_kind, torch_device
+from triga._observations import (
+    IMAGES,
+    STATE,
+    Batch,
+    check_state,
+    count_rows,
+    read_batch,
+    to_kind,
+    torch_device,
+    view_keys,
+)
 from triga._waiting import PATIENCE_MS, OnProgress, interruptibly
 from triga.devices import Device, _devices_in
 from triga.options import ModelName, PolicyOptions, _options_struct
@@ -49,6 +59,7 @@ _reset = function("triga_reset_policy", _structs.Policy)
 @dataclass(frozen=True)
 class Camera:
     name: str  # "wrist", for observation.images.wrist
+    key: str  # in config.json; it differs if training renamed the robot's camera
     width: int  # in training; a view may have any size
     height: int
 
@@ -59,6 +70,7 @@ class PolicyInfo:
     weights: str  # their formats
     family: str  # "smolvla" or "pi0"
     cameras: list[Camera]
+    unused_cameras: list[Camera]  # those that seem to have been empty in training
     state_size: int
     action_size: int
     chunk_size: int
@@ -133,7 +145,8 @@ class Processor:
     def __call__(self, data: T) -> T:
         if not self.rename_map or not isinstance(data, Mapping):
             return data
-        renamed: Any = {self.rename_map.get(key, key): value for key, value in data.items()}
+        renamed: Any = {key: value for key, value in data.items() if key not in self.rename_map}
+        renamed |= {new: data[old] for old, new in self.rename_map.items() if old in data}
         return renamed  # type: ignore[no-any-return]
 
     def reset(self) -> None:
@@ -188,8 +201,16 @@ class Policy(Owner):
         with returned(_structs.PolicyInfo) as result:
             _info(self._handle, result)
             info = result.contents
-            cameras = [copy_as(Camera, camera.contents) for camera in info.cameras[: info.camera_count]]
-            return copy_as(PolicyInfo, info, cameras=cameras, devices=_devices_in(info))
+            cameras, unused = (
+                [copy_as(Camera, camera.contents) for camera in some]
+                for some in (
+                    info.cameras[: info.camera_count],
+                    info.unused_cameras[: info.unused_camera_count],
+                )
+            )
+            return copy_as(
+                PolicyInfo, info, cameras=cameras, unused_cameras=unused, devices=_devices_in(info)
+            )
 
     def predict_action_chunk(self, batch: Batch, *, noise: Any = None, seed: int | None = None) -> Any:
         """[batch, chunk_size, action_size]. `noise` is [batch, chunk_size, noise_size]. Seeds rise by row."""
@@ -200,7 +221,9 @@ class Policy(Owner):
     def select_action(self, batch: Batch, *, noise: Any = None, seed: int | None = None) -> Any:
         """[batch, action_size]. It gives `config.n_action_steps` of a chunk, and then predicts again."""
         rows = count_rows(batch)
-        if not self._queued:
+        if self._queued:
+            check_state(batch, self._shape.state_size)
+        else:
             steps, most = self.config.n_action_steps, self._shape.chunk_size
             if not 1 <= steps <= most:
                 raise Error(f"config.n_action_steps is {steps}, and must be from 1 to {most}")
@@ -252,8 +275,14 @@ class Policy(Owner):
     def make_pre_post_processors(
         self, rename_map: Mapping[str, str] | None = None
     ) -> tuple[Processor, Processor]:
-        """In place of both of LeRobot's. `rename_map` is from the robot's keys to the policy's."""
-        return Processor(dict(rename_map or {})), Processor()
+        """In place of both of LeRobot's. `rename_map` is from the robot's keys to those in
+        config.json. As in LeRobot, it replaces the map that was saved with the policy."""
+        if not rename_map:
+            return Processor(), Processor()
+        # The library takes the names from before the saved map.
+        saved = {camera.key: IMAGES + camera.name for camera in self._shape.cameras}
+        unnamed = {key: name for key, name in saved.items() if key not in rename_map}
+        return Processor(unnamed | {old: saved.get(new, new) for old, new in rename_map.items()}), Processor()
 
     def as_pretrained_policy(self) -> Any:
         """This policy as a PreTrainedPolicy, on which LeRobot's evaluation insists. It imports LeRobot."""
@@ -287,8 +316,10 @@ class Policy(Owner):
         source = self._seeds if noise is None and seed is None else _count_from(seed)
         seeds = [None if source is None else next(source) % 2**64 for _ in range(count_rows(batch))]
         shape = self._shape
-        cameras = [camera.name for camera in shape.cameras]
-        return read_batch(batch, cameras, noise, (shape.chunk_size, shape.noise_size), seeds)
+        cameras, unused = ([camera.name for camera in some] for some in (shape.cameras, shape.unused_cameras))
+        return read_batch(
+            batch, view_keys(batch, cameras, unused), noise, (shape.chunk_size, shape.noise_size), seeds
+        )
 
     def _predict(self, observation: _structs.Observation) -> ActionChunk:
         def predict(_: Any) -> ActionChunk:  # it holds the frames, which are read even after Ctrl-C

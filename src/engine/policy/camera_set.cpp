@@ -40,6 +40,15 @@ std::string camera_names(std::span<const CameraFeature> cameras) {
                       [](const CameraFeature& camera) { return short_camera_name(camera.robot_key); });
 }
 
+std::vector<PolicyCamera> describe_cameras(std::span<const CameraFeature> cameras) {
+  std::vector<PolicyCamera> described;
+  described.reserve(cameras.size());
+  for (const CameraFeature& camera : cameras)
+    described.push_back(
+        {std::string(short_camera_name(camera.robot_key)), camera.key, camera.width, camera.height});
+  return described;
+}
+
 }  // namespace
 
 CameraSet::CameraSet(std::span<const CameraFeature> all, std::span<const std::string> chosen) {
@@ -54,6 +63,7 @@ CameraSet::CameraSet(std::span<const CameraFeature> all, std::span<const std::st
   }
   for (size_t i = 0; i < all.size(); ++i) {
     if (chosen.empty() ? !all[i].is_unused : is_chosen[i]) cameras_.push_back(all[i]);
+    if (chosen.empty() && all[i].is_unused) unused_.push_back(all[i]);
   }
   if (cameras_.empty()) {
     fail(ErrorKind::kUnsupported,
@@ -62,13 +72,9 @@ CameraSet::CameraSet(std::span<const CameraFeature> all, std::span<const std::st
   }
 }
 
-std::vector<PolicyCamera> CameraSet::describe() const {
-  std::vector<PolicyCamera> described;
-  described.reserve(cameras_.size());
-  for (const CameraFeature& camera : cameras_)
-    described.push_back({std::string(short_camera_name(camera.robot_key)), camera.width, camera.height});
-  return described;
-}
+std::vector<PolicyCamera> CameraSet::describe() const { return describe_cameras(cameras_); }
+
+std::vector<PolicyCamera> CameraSet::describe_unused() const { return describe_cameras(unused_); }
 
 void CameraSet::check(std::span<const CameraView> views) const {
   bool are_known = views.size() <= cameras_.size();
@@ -79,11 +85,22 @@ void CameraSet::check(std::span<const CameraView> views) const {
                 });
   }
   if (are_known && views.size() == cameras_.size()) return;
+
+  const auto is_unused = [&](const CameraView& view) {
+    return !find_camera(cameras_, view.camera) && find_camera(unused_, view.camera);
+  };
+  std::string advice;
+  if (are_known && !views.empty())
+    advice = ". If the robot has no others, load it with the option \"cameras\".";
+  if (const auto unused = std::ranges::find_if(views, is_unused); unused != views.end()) {
+    advice = fmt::format(
+        ". {} seems to have been empty in training. To use it or not, name those to use in the option "
+        "\"cameras\".",
+        quote(unused->camera));
+  }
   fail(ErrorKind::kInvalidArgument,
        "the policy takes one view from each of the cameras {}, and was given {}{}", camera_names(cameras_),
-       quoted_names(views, [](const CameraView& view) { return view.camera; }),
-       are_known && !views.empty() ? ". If the robot has no others, load it with the option \"cameras\"."
-                                   : "");
+       quoted_names(views, [](const CameraView& view) { return view.camera; }), advice);
 }
 
 size_t CameraSet::place_of(const CameraView& view) const {

@@ -18,6 +18,7 @@ class CameraSet {
 
   size_t size() const { return cameras_.size(); }
   std::vector<PolicyCamera> describe() const;
+  std::vector<PolicyCamera> describe_unused() const;
 
   // Throws unless each camera has one view, and there is no other.
   void check(std::span<const CameraView> views) const;
@@ -26,6 +27,7 @@ class CameraSet {
 
  private:
   std::vector<CameraFeature> cameras_;
+  std::vector<CameraFeature> unused_;  // as in PolicyInfo
 };
 
 }  // namespace triga

@@ -12,6 +12,7 @@ struct PolicyFiles {
   std::filesystem::path policy;
   std::filesystem::path backbone;  // empty if it needs none
   std::filesystem::path tokenizer;
+  bool needs_statistics = true;  // false only if no one is to be given the actions
 };
 
 // Pulls what is not here yet. Throws if the model is no policy.

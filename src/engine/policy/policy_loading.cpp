@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "engine/model.h"
 #include "engine/options.h"
@@ -15,11 +16,24 @@
 namespace triga {
 namespace {
 
-PolicyInfo describe_policy(const PolicyConfig& config, const CameraSet& cameras) {
+PolicyUnits units_to_run_with(const PolicyFiles& files, const PolicyConfig& config,
+                              const std::string& statistics) {
+  try {
+    return read_policy_units(files.policy, config, statistics);
+  } catch (const Error& error) {
+    if (files.needs_statistics || !statistics.empty()) throw;
+    log_warning("going on without statistics, as no action is given out. To act, mend this: {}",
+                error.what());
+    return own_units_of(config);
+  }
+}
+
+PolicyInfo describe_policy(const PolicyConfig& config, const PolicyUnits& units, const CameraSet& cameras) {
   return {.family = config.type,
           .cameras = cameras.describe(),
-          .state_size = config.state_size,
-          .action_size = config.action_size,
+          .unused_cameras = cameras.describe_unused(),
+          .state_size = units.state.size(),
+          .action_size = units.action.size(),
           .chunk_size = config.chunk_size,
           .action_steps = config.action_steps,
           .noise_size = config.padded_action_size,
@@ -87,12 +101,18 @@ PolicyModel::PolicyModel(const PolicyFiles& files, const PolicyOptions& options,
 PolicyModel::PolicyModel(const PolicyFiles& files, const PolicyOptions& options, const Adjust& adjust,
                          const PolicyCheckpoint& checkpoint)
     : config_(checkpoint.config),
-      units_(read_policy_units(files.policy, config_, options.statistics)),
+      units_(units_to_run_with(files, config_, options.statistics)),
       cameras_(config_.cameras, options.cameras),
       tasks_(Tokenizer::from_folder(files.tokenizer), config_.vocab_size, config_.max_task_tokens),
-      info_(describe_policy(config_, cameras_)),
+      info_(describe_policy(config_, units_, cameras_)),
       velocity_(config_.chunk_size * config_.padded_action_size),
       next_seed_(random_seed()) {
+  if (info_.state_size != config_.state_size) {
+    log_info("the state has {} values, as its statistics do, though config.json says {}", info_.state_size,
+             config_.state_size);
+  }
+  for (const PolicyCamera& camera : info_.unused_cameras)
+    log_info("leaving out the camera {}, which seems to have been empty in training", quote(camera.name));
   PolicyNetwork network = build_policy(checkpoint, parse_weight_dtype(options.weight_dtype));
   family_ = std::move(network.family);
   for (const std::string& text : family_->special_tokens()) marks_.push_back(tasks_.special_token(text));
@@ -158,10 +178,10 @@ JobSizes PolicyModel::job_sizes() const {
           .views = views * config_.vision.tokens() * vision.result_width(),
           .memory =
               family_->most_rows(PolicyStage::kPrefix, views) * stages_[PolicyStage::kPrefix]->result_width(),
-          .robot_state = config_.state_size,
+          .robot_state = info_.state_size,
           .state = config_.padded_state_size,
           .flow = velocity_.size(),
-          .actions = config_.chunk_size * config_.action_size,
+          .actions = info_.chunk_size * info_.action_size,
           .task_tokens = config_.max_task_tokens,
           .devices = device_ids_.size()};
 }

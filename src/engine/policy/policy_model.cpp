@@ -28,6 +28,11 @@ void PolicyModel::predict(const Observation& observation, ActionChunk& chunk, st
 JobPool::Lease PolicyModel::admit(const Observation& observation) {
   JobPool::Lease job = jobs_->take();
   cameras_.check(observation.views);
+  if (info_.state_size != config_.state_size && observation.state.size() == config_.state_size) {
+    fail(ErrorKind::kInvalidArgument,
+         "the state has {} values, as config.json says, and its statistics have {}", config_.state_size,
+         info_.state_size);
+  }
   check_observation(observation, info_);
   tasks_.encode(observation.task, job->task);
 

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/spelling.h"
 #include "base/utf8.h"
 
 namespace triga {
@@ -28,6 +30,7 @@ std::vector<TokenId> TaskEncoder::tokenize(std::string_view task) const {
   if (const auto offset = find_invalid_utf8(task))
     fail(ErrorKind::kInvalidArgument, "the task is not UTF-8, at byte {}", *offset);
 
+  if (trim(task).empty()) log_warning("the task is empty, so the policy is told nothing of what to do");
   std::vector<TokenId> tokens = tokenizer_.encode(std::string(task) + (task.ends_with('\n') ? "" : "\n"));
   if (tokens.size() > max_tokens_) {
     fail(ErrorKind::kContextOverflow,

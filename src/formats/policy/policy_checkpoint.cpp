@@ -120,7 +120,15 @@ bool is_policy_folder(const fs::path& path) {
   }
 }
 
+void refuse_training_checkpoint(const fs::path& path) {
+  const fs::path inner = path / "pretrained_model";
+  if (is_present(path / "config.json") || !is_policy_folder(inner)) return;
+  fail(ErrorKind::kInvalidArgument, "{} is a checkpoint of training. The robot policy in it is {}.",
+       path.string(), inner.string());
+}
+
 PolicyNeeds read_policy_needs(const fs::path& folder) {
+  refuse_training_checkpoint(folder);
   const JsonSection file = JsonSection::open(folder / "config.json");
   const PolicyReader& reader = find_policy_reader(folder, file);
   PolicyNeeds needs{.tokenizer = read_policy_processors(folder).tokenizer};

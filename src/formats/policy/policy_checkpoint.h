@@ -12,6 +12,9 @@ namespace triga {
 // Whether LeRobot saved it, whatever the type of policy. Never throws.
 bool is_policy_folder(const std::filesystem::path& path);
 
+// Throws if it is a training run's checkpoint, which has the policy in a subfolder, and names that.
+void refuse_training_checkpoint(const std::filesystem::path& path);
+
 // Other models whose small files a policy needs, each by its hub name or as a path. Neither needs weights.
 struct PolicyNeeds {
   std::string backbone;   // for its config.json; empty if the policy's own says all

@@ -145,7 +145,7 @@ void refuse_statistics(std::string_view file, std::string_view cause) {
        kHowToSupply);
 }
 
-FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, size_t size,
+FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, size_t size, size_t longest,
                                           const std::string& choice) {
   const auto [table, prefix] = choose_statistics(normalizer, choice);
   FeatureStatistics statistics{table.file};
@@ -155,11 +155,14 @@ FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, s
     const auto found = table.tensors.find(key);
     if (found == table.tensors.end()) refuse_absent_statistic(table, normalizer.feature, key, choice.empty());
     const Tensor& tensor = found->second;
+    if (i == 0 && tensor.columns() != 0 && tensor.columns() <= longest) size = tensor.columns();
     if (tensor.rows() != 1 || tensor.columns() != size) {
-      refuse_statistics(
-          table.file, fmt::format("{} has the shape {}, and config.json gives {} {} values. Fine-tuning can "
-                                  "leave the base model's shape in config.json: if so, correct it there",
-                                  quote(key), describe(tensor.shape), normalizer.feature, size));
+      const std::string rule =
+          longest == 0 ? fmt::format("config.json gives {} {} values", normalizer.feature, size)
+          : i == 0     ? fmt::format("the policy takes from 1 to {} values", longest)
+                       : fmt::format("the {} has {} values", normalizer.mode->statistics[0], size);
+      refuse_statistics(table.file,
+                        fmt::format("{} has the shape {}, and {}", quote(key), describe(tensor.shape), rule));
     }
     statistics.values[i] = tensor.to_floats();
     for (size_t joint = 0; joint < size; ++joint) {

@@ -13,11 +13,12 @@ namespace triga {
 
 struct FeatureStatistics {
   std::string file;                          // for errors
-  std::array<std::vector<float>, 2> values;  // those that the mode names; each is finite, and [size]
+  std::array<std::vector<float>, 2> values;  // those that the mode names; finite, and of one length
 };
 
 // `choice` is as PolicyOptions::statistics. The normalizer has a mode.
-FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, size_t size,
+// Their length is `size` or, if `longest` is not 0, any up to that.
+FeatureStatistics read_feature_statistics(const FeatureNormalizer& normalizer, size_t size, size_t longest,
                                           const std::string& choice);
 
 // Among the normalizer's own. Never throws.

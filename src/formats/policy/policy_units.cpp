@@ -46,13 +46,18 @@ void adapt_aloha(std::span<float> joints, float (*gripper)(float)) {
   for (const size_t joint : kAlohaGrippers) joints[joint] = gripper(joints[joint]);
 }
 
-// `divides` is for the way to the policy, on which LeRobot adds epsilon to a deviation.
-Scaling read_scaling(const FeatureNormalizer& normalizer, size_t size, const std::string& choice,
-                     bool divides) {
-  Scaling scaling{std::vector<float>(size, 1), std::vector<float>(size), std::vector<float>(size)};
-  if (normalizer.mode == nullptr) return scaling;
-  const auto [file, values] = read_feature_statistics(normalizer, size, choice);
-  for (size_t i = 0; i < size; ++i) {
+Scaling unit_scaling(size_t size) {
+  return {std::vector<float>(size, 1), std::vector<float>(size), std::vector<float>(size)};
+}
+
+// The sizes are as for read_feature_statistics. `divides` is for the way to the policy, on which LeRobot adds
+// epsilon to a deviation.
+Scaling read_scaling(const FeatureNormalizer& normalizer, size_t size, size_t longest,
+                     const std::string& choice, bool divides) {
+  if (normalizer.mode == nullptr) return unit_scaling(size);
+  const auto [file, values] = read_feature_statistics(normalizer, size, longest, choice);
+  Scaling scaling = unit_scaling(values[0].size());
+  for (size_t i = 0; i < scaling.size(); ++i) {
     const float first = values[0][i];
     const float second = values[1][i];
     const float spread = normalizer.mode->is_range ? second - first : second;
@@ -88,14 +93,14 @@ std::vector<bool> relative_joints(const RelativeActions& relative, size_t size) 
 }  // namespace
 
 void PolicyUnits::to_policy(std::span<const float> robot_state, std::span<float> policy_state) const {
-  for (size_t i = 0; i < state.scale.size(); ++i)
+  for (size_t i = 0; i < state.size(); ++i)
     policy_state[i] = (robot_state[i] - state.offset[i]) / state.scale[i] + state.at_offset[i];
   if (adapts_to_aloha) adapt_aloha(policy_state, gripper_to_policy);
 }
 
 void PolicyUnits::to_robot(std::span<const float> policy_action, std::span<const float> robot_state,
                            std::span<float> robot_action) const {
-  const size_t size = action.scale.size();
+  const size_t size = action.size();
   for (size_t i = 0; i < size; ++i) robot_action[i] = policy_action[i];
   if (adapts_to_aloha) adapt_aloha(robot_action, gripper_to_aloha);
   for (size_t i = 0; i < size; ++i) {
@@ -112,23 +117,32 @@ PolicyUnits read_policy_units(const std::filesystem::path& folder, const PolicyC
          quote(statistics), folder.string());
   }
   const auto* smolvla = std::get_if<SmolVlaConfig>(&config.family);
+  // Fine-tuning leaves the base model's size of the state in config.json. And a base model whose actions have
+  // no size but the padded one is for any robot.
+  const bool is_for_any_robot = !statistics.empty() && config.action_size == config.padded_action_size;
   PolicyUnits units{
-      .state = read_scaling(processors.state, config.state_size, statistics, /*divides=*/true),
-      .action = read_scaling(processors.action, config.action_size, statistics, /*divides=*/false),
+      .state = read_scaling(processors.state, config.state_size, config.padded_state_size, statistics,
+                            /*divides=*/true),
+      .action = read_scaling(processors.action, config.action_size, is_for_any_robot ? config.action_size : 0,
+                             statistics, /*divides=*/false),
       .adapts_to_aloha = smolvla != nullptr && smolvla->adapts_to_aloha,
   };
   const auto refuse_sizes = [&](std::string_view need) {
     fail(ErrorKind::kInvalidFile, "{} has a state of {} values and actions of {}, but {}", folder.string(),
-         config.state_size, config.action_size, need);
+         units.state.size(), units.action.size(), need);
   };
-  if (units.adapts_to_aloha && std::min(config.state_size, config.action_size) < kAlohaJoints)
+  if (units.adapts_to_aloha && std::min(units.state.size(), units.action.size()) < kAlohaJoints)
     refuse_sizes(fmt::format("adapt_to_pi_aloha needs {} in each", kAlohaJoints));
   if (processors.relative) {
-    if (config.state_size < config.action_size)
+    if (units.state.size() < units.action.size())
       refuse_sizes("relative actions need a value of the state for each of theirs");
-    units.relative = relative_joints(*processors.relative, config.action_size);
+    units.relative = relative_joints(*processors.relative, units.action.size());
   }
   return units;
+}
+
+PolicyUnits own_units_of(const PolicyConfig& config) {
+  return {.state = unit_scaling(config.state_size), .action = unit_scaling(config.action_size)};
 }
 
 }  // namespace triga

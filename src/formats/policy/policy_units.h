@@ -16,9 +16,12 @@ struct Scaling {
   std::vector<float> offset;
   // The policy's value at `offset`, which is rounded. It is -1 for a joint whose range is a single point.
   std::vector<float> at_offset;
+
+  size_t size() const { return scale.size(); }
 };
 
-// Its functions allocate nothing. A state is [state_size], and an action [action_size].
+// Its functions allocate nothing. A state and an action have the sizes of their Scalings, which may differ
+// from the config's.
 struct PolicyUnits {
   Scaling state;  // no scale is 0
   Scaling action;
@@ -34,5 +37,8 @@ struct PolicyUnits {
 // processor is one that we do not carry out.
 PolicyUnits read_policy_units(const std::filesystem::path& folder, const PolicyConfig& config,
                               const std::string& statistics);
+
+// Those that convert nothing.
+PolicyUnits own_units_of(const PolicyConfig& config);
 
 }  // namespace triga
