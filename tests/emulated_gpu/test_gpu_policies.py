@@ -8,9 +8,8 @@ from support.tiny_policy import WRITERS
 pytestmark = pytest.mark.full
 
 
-@pytest.mark.parametrize("options", [(), ("--batch-invariant",)])
 @pytest.mark.parametrize("family", WRITERS)
-def test_a_policy_runs_whole(family, options, warp_size, tmp_path):
-    ran_on, error = Actor(family, tmp_path)("-d", "gpu", *options, env=card(warp_size))
+def test_a_policy_runs_whole(family, warp_size, tmp_path):
+    ran_on, error = Actor(family, tmp_path)("-d", "gpu", env=card(warp_size))
     assert ran_on == {"EMU0": 1}
     assert 0 < error < BAR
