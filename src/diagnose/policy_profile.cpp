@@ -28,6 +28,7 @@ Profile profile_policy(PolicyModel& model, const Observation& observation, bool 
   }
   // Last, as for a language model.
   profile.limits = model.take_turn(PolicyStage::kExpert).placed.host().measure_limits();
+  if (profile.limits) profile.limits->bf16_peak = profile.limits->f32_peak;  // it keeps activations in f32
   return profile;
 }
 

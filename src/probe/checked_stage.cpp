@@ -55,7 +55,11 @@ CheckedStage build_policy_stage(const ModelSource& source, PolicyStage stage) {
 }  // namespace
 
 CheckedStage build_checked_stage(const ModelSource& source) {
-  if (source.policy_stage) return build_policy_stage(source, *source.policy_stage);
+  if (source.policy_stage) {
+    CheckedStage stage = build_policy_stage(source, *source.policy_stage);
+    stage.facts.is_policy_stage = true;
+    return stage;
+  }
   const Checkpoint checkpoint = open_checkpoint(
       source.path, {supported_architectures(), source.weight_file, source.context, source.mmproj});
   return {source.is_encoder && checkpoint.tower ? build_encoder(checkpoint, source.weight_dtype).graph

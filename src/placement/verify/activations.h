@@ -67,6 +67,7 @@ struct StageFacts {
   bool is_encoder = false;
   size_t two_way_tokens = 0;  // as in MediaUse
   std::optional<PolicyRun> policy{};
+  bool is_policy_stage = false;  // its vision too
 
   // Whether each step is one sequence, from its first row to its last.
   bool runs_whole() const { return is_encoder || policy; }

@@ -21,6 +21,7 @@ struct Bench {
 
   CompileOptions compile_options(const Graph& graph, bool fuse) const {
     CompileOptions options{fuse, settings.batch_invariant, settings.step_tokens};
+    options.exact_activations = settings.stage.is_policy_stage;
     if (settings.stage.runs_whole()) {
       options.step_outputs = ceil_div(settings.step_tokens, graph.merged_rows());
       options.step_tokens = options.step_outputs * graph.merged_rows();

@@ -125,7 +125,7 @@ class WholeModel {
   Placement placement(const std::vector<bool>& quarantined) const {
     Placement result{
         .is_encoder = sample_.is_of_encoder(),
-        .is_policy_stage = sample_.policy.has_value(),
+        .is_policy_stage = sample_.policy || bench_.settings.stage.is_policy_stage,
         .offload_layers = layers_,
         .kv_format = bench_.oracle.kv_format(),
         .step_tokens = sample_.tokens(),
