@@ -71,7 +71,7 @@ def test_a_conversion_is_that_of_the_unpacked_model(tmp_path):
     model.save_pretrained(plain)
     for dtype in ("q4_0", "q8_0", "f16"):
         assert np.array_equal(*(our_logits(m, tmp_path, "--weight-dtype", dtype) for m in (packed, plain)))
-    assert "must be auto, f32" in refusal("bench", plain, "--weight-dtype", "int4")
+    assert "must be auto, f32" in refusal("bench", plain, "--weight-dtype", "int4", status=2)
 
 
 def test_a_matrix_that_disagrees_with_the_model_s_sizes(tmp_path):
