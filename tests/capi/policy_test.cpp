@@ -16,6 +16,7 @@ class CApiPolicy : public CApi {
     for (const CameraView& view : scene.views) {
       const auto bytes = std::get<std::span<const uint8_t>>(view.pixels);
       views.push_back({.struct_size = sizeof(triga_camera_view),
+                       // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it
                        .camera = {view.camera.data(), view.camera.size()},
                        .width = view.width,
                        .height = view.height,
