@@ -60,7 +60,8 @@ def test_on_the_simulated_npu(name, suite, stage):
 def test_the_example_builds_against_an_installation_and_answers(stage, smollm, tmp_path):
     succeed("cmake", "--install", BUILD, "--prefix", tmp_path)
     (description,) = tmp_path.rglob("triga.pc")
-    found = CGO | {"PKG_CONFIG_PATH": str(description.parent)}
+    # Go caches pkg-config's answer, under a key that has the flags but not its path.
+    found = CGO | {"PKG_CONFIG_PATH": str(description.parent), "CGO_CPPFLAGS": f"-DINSTALLED_IN={tmp_path}"}
     go(BINDING, "build", "-o", tmp_path / "stream", "./examples/stream", env=found)
     done = succeed(
         tmp_path / "stream", smollm, QUESTION, env={"LD_LIBRARY_PATH": str(description.parents[1])}
