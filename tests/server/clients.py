@@ -84,10 +84,11 @@ def events(stream):
     return [line.removeprefix("data: ") for line in lines]
 
 
-def metric(server, name, **labels):
-    """The sum of the samples that have these labels."""
+def metric(server, *names, **labels):
+    """The sum of the samples that have one of these names and all of these labels, at one moment."""
     families = text_string_to_metric_families(call(server, "/metrics").body.decode())
-    samples = (sample for family in families for sample in family.samples if sample.name == f"triga_{name}")
+    wanted = {f"triga_{name}" for name in names}
+    samples = (sample for family in families for sample in family.samples if sample.name in wanted)
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
@@ -102,7 +103,7 @@ def held_request(server, max_num_seqs=16, **changes):
     """The connection of an endless request that has reached its engine. Its client leaves at the end."""
 
     def sequences():
-        return metric(server, "requests_running") + metric(server, "requests_waiting")
+        return metric(server, "requests_running", "requests_waiting")
 
     body, before = ENDLESS | changes, sequences()
     with connect(server) as connection:

@@ -315,5 +315,5 @@ def test_a_schema_beside_json_object_is_enforced(server, path):
 def test_many_choices_do_not_queue_ahead_of_other_requests(start, tiny):
     server = start(tiny, "--max-num-seqs", 2)
     with held_request(server, max_num_seqs=2, n=100):
-        assert metric(server, "requests_running") + metric(server, "requests_waiting") <= 2
+        assert metric(server, "requests_running", "requests_waiting") <= 2
     assert [choice["index"] for choice in ask(server, COMPLETE, n=5)["choices"]] == list(range(5))

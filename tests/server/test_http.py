@@ -191,7 +191,7 @@ def test_sequences_in_progress_are_limited_together(server):
             stack.enter_context(connect(server)).sendall(
                 post(ENDLESS | {"prompt": ["Hi"] * 16, "n": 128, "max_tokens": 2000})
             )
-        eventually(lambda: metric(server, "requests_running") + metric(server, "requests_waiting") == 4 * 16)
+        eventually(lambda: metric(server, "requests_running", "requests_waiting") == 4 * 16)
         assert "8192" in call(server, "/v1/completions", SHORT).error(429)["message"]
     wait_until_idle(server)
 
