@@ -94,7 +94,8 @@ def metric(server, *names, **labels):
 
 def wait_until_idle(server):
     eventually(lambda: metric(server, "http_requests_in_progress") == 0)
-    assert metric(server, "requests_running") == metric(server, "requests_waiting") == 0
+    # A request that fails gives up its place before its engine has heard of that.
+    eventually(lambda: metric(server, "requests_running", "requests_waiting") == 0)
     assert metric(server, "kv_blocks_free") == metric(server, "kv_blocks")
 
 
