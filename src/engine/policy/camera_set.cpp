@@ -4,9 +4,12 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/quote_list.h"
 
 namespace triga {
 namespace {
+
+constexpr size_t kMostNamedCameras = 16;
 
 std::string_view short_camera_name(std::string_view key) {
   for (const std::string_view start : {"observation.images.", "observation."}) {
@@ -26,18 +29,9 @@ std::optional<size_t> find_camera(std::span<const CameraFeature> cameras, std::s
   return std::nullopt;
 }
 
-template <class Item, class Name>
-std::string quoted_names(std::span<const Item> items, Name name) {
-  constexpr size_t kMostNamed = 16;
-  std::string text = items.empty() ? "none" : "";
-  for (const Item& item : items.first(std::min(items.size(), kMostNamed)))
-    text += (text.empty() ? "" : ", ") + quote(name(item));
-  return items.size() > kMostNamed ? text + " and more" : text;
-}
-
 std::string camera_names(std::span<const CameraFeature> cameras) {
-  return quoted_names(cameras,
-                      [](const CameraFeature& camera) { return short_camera_name(camera.robot_key); });
+  return quote_list(cameras, kMostNamedCameras,
+                    [](const CameraFeature& camera) { return short_camera_name(camera.robot_key); });
 }
 
 std::vector<PolicyCamera> describe_cameras(std::span<const CameraFeature> cameras) {
@@ -100,7 +94,7 @@ void CameraSet::check(std::span<const CameraView> views) const {
   }
   fail(ErrorKind::kInvalidArgument,
        "the policy takes one view from each of the cameras {}, and was given {}{}", camera_names(cameras_),
-       quoted_names(views, [](const CameraView& view) { return view.camera; }), advice);
+       quote_list(views, kMostNamedCameras, &CameraView::camera), advice);
 }
 
 size_t CameraSet::place_of(const CameraView& view) const {

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/quote_list.h"
 #include "formats/folder_files.h"
 #include "formats/json_section.h"
 #include "formats/safetensors.h"
@@ -47,11 +48,7 @@ struct StatisticsTable {
 
 std::string list_data_sets(const std::set<std::string>& names) {
   constexpr size_t kMostListed = 32;
-  std::vector<std::string> quoted;
-  for (const std::string& name : names) {
-    if (quoted.size() < kMostListed) quoted.push_back(quote(name));
-  }
-  return fmt::format("{}{}", fmt::join(quoted, ", "), names.size() > kMostListed ? " and more" : "");
+  return quote_list(names, kMostListed);
 }
 
 StatisticsTable read_statistics_tensors(const fs::path& path) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/float16.h"
+#include "base/tensor.h"
 
 namespace triga::server {
 namespace {
@@ -138,7 +139,7 @@ PackedArray read_array(const Packed& value, std::string_view what) {
   PackedArray array{*shape, dtype, text("data")};
   if (!has_size_of_shape(array)) {
     fail(ErrorKind::kInvalidArgument, "{} has {} bytes, which do not fit its shape {} and its dtype {}", what,
-         array.data.size(), shape_text(array.shape), quote(dtype));
+         array.data.size(), describe(array.shape), quote(dtype));
   }
   return array;
 }
@@ -170,8 +171,8 @@ Numbers read_numbers(const Packed& value, std::string_view what) {
   for (const Packed& item : list->items) {
     const Numbers part = read_numbers(item, what);
     if (&item != list->items.data() && part.shape != all.shape) {
-      fail(ErrorKind::kInvalidArgument, "{} has parts of the shapes {} and {}", what, shape_text(all.shape),
-           shape_text(part.shape));
+      fail(ErrorKind::kInvalidArgument, "{} has parts of the shapes {} and {}", what, describe(all.shape),
+           describe(part.shape));
     }
     check_number_count(all.values.size() + part.values.size(), what);
     all.shape = part.shape;
@@ -179,12 +180,6 @@ Numbers read_numbers(const Packed& value, std::string_view what) {
   }
   all.shape.insert(all.shape.begin(), list->items.size());
   return all;
-}
-
-std::string shape_text(const std::vector<size_t>& shape) {
-  std::string text;
-  for (const size_t length : shape) text += (text.empty() ? "" : ", ") + std::to_string(length);
-  return '[' + text + ']';
 }
 
 }  // namespace triga::server

@@ -41,7 +41,4 @@ struct Numbers {
 // An array, a number, or a list of those that all have one shape.
 Numbers read_numbers(const Packed& value, std::string_view what);
 
-// Such as "[10, 32]".
-std::string shape_text(const std::vector<size_t>& shape);
-
 }  // namespace triga::server

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/quote_list.h"
+#include "base/tensor.h"
 #include "base/utf8.h"
 #include "server/policy/packed_array.h"
 
@@ -75,11 +77,8 @@ const SentEntry& needed_entry(std::span<const SentEntry> entries,
                               std::initializer_list<std::string_view> names, std::string_view spellings) {
   if (const SentEntry* found = find_entry(entries, names)) return *found;
   constexpr size_t kMostNamed = 16;
-  std::string keys = entries.empty() ? "none" : "";
-  for (const SentEntry& entry : entries.first(std::min(entries.size(), kMostNamed)))
-    keys += (keys.empty() ? "" : ", ") + quote(entry.key);
-  fail(ErrorKind::kInvalidArgument, "the observation has no {}, which goes under {}. Its keys are: {}{}",
-       *names.begin(), spellings, keys, entries.size() > kMostNamed ? " and more" : "");
+  fail(ErrorKind::kInvalidArgument, "the observation has no {}, which goes under {}. Its keys are: {}",
+       *names.begin(), spellings, quote_list(entries, kMostNamed, &SentEntry::key));
 }
 
 // LeRobot's tensors have a batch in front, which here is of one.
@@ -127,7 +126,7 @@ std::vector<float> read_sent_state(const SentEntry& entry, const PolicyInfo& inf
   Numbers state = read_numbers(*entry.value, quote(entry.key));
   if (without_batch(state.shape, 1).size() != 1) {
     fail(ErrorKind::kInvalidArgument, "{} has the shape {}, and the policy takes a state of [{}]",
-         quote(entry.key), shape_text(state.shape), info.state_size);
+         quote(entry.key), describe(state.shape), info.state_size);
   }
   return std::move(state.values);
 }
@@ -136,7 +135,7 @@ std::vector<float> read_sent_noise(const SentEntry& entry, const PolicyInfo& inf
   Numbers noise = read_numbers(*entry.value, quote(entry.key));
   if (const std::vector shape = {info.chunk_size, info.noise_size}; without_batch(noise.shape, 2) != shape) {
     fail(ErrorKind::kInvalidArgument, "{} has the shape {}, and the policy takes noise of {}",
-         quote(entry.key), shape_text(noise.shape), shape_text(shape));
+         quote(entry.key), describe(noise.shape), triga::describe(shape));
   }
   return std::move(noise.values);
 }
@@ -183,7 +182,7 @@ void SentObservation::add_view(std::string camera, const Packed& value, std::str
   if (!is_rgb_shape(shape) || shape[0] == shape[2]) {
     fail(ErrorKind::kInvalidArgument,
          "{} has the shape {}, and must be either [height, width, 3] or [3, height, width]", what,
-         shape_text(array.shape));
+         describe(array.shape));
   }
   CameraView view{.camera = cameras_.emplace_back(std::move(camera)), .channels_first = shape[0] == 3};
   view.height = shape[view.channels_first ? 1 : 0];
