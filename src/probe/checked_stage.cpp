@@ -47,7 +47,7 @@ verify::PolicyRun longest_run(PolicyStage stage, const PolicyNetwork& network, c
 CheckedStage build_policy_stage(const ModelSource& source, PolicyStage stage) {
   const PolicyCheckpoint checkpoint = open_policy(source.path, source.backbone);
   PolicyNetwork network = build_policy(checkpoint, source.weight_dtype);
-  verify::StageFacts facts{.is_encoder = stage == PolicyStage::kVision};
+  verify::StageFacts facts{.is_encoder = stage == PolicyStage::kVision, .is_policy_stage = true};
   if (!facts.is_encoder) facts.policy = longest_run(stage, network, checkpoint.config);
   return {std::move(network.graphs[stage]), facts};
 }
@@ -55,11 +55,7 @@ CheckedStage build_policy_stage(const ModelSource& source, PolicyStage stage) {
 }  // namespace
 
 CheckedStage build_checked_stage(const ModelSource& source) {
-  if (source.policy_stage) {
-    CheckedStage stage = build_policy_stage(source, *source.policy_stage);
-    stage.facts.is_policy_stage = true;
-    return stage;
-  }
+  if (source.policy_stage) return build_policy_stage(source, *source.policy_stage);
   const Checkpoint checkpoint = open_checkpoint(
       source.path, {supported_architectures(), source.weight_file, source.context, source.mmproj});
   return {source.is_encoder && checkpoint.tower ? build_encoder(checkpoint, source.weight_dtype).graph

@@ -42,7 +42,7 @@ PolicyInfo describe_policy(const PolicyConfig& config, const PolicyUnits& units,
 
 void warn_of_coarse_dtypes(const PolicyOptions& options) {
   const auto warn = [](std::optional<DType> dtype, std::string_view what) {
-    if (!dtype || dtype == DType::kF32 || dtype == DType::kF16 || dtype == DType::kBF16) return;
+    if (!dtype || !is_quantized(*dtype)) return;
     log_warning("{} in {} moves a policy's actions. \"triga verify\" with the same options says by how much.",
                 what, name(*dtype));
   };
@@ -63,10 +63,7 @@ std::vector<std::string> main_devices(const PlacedGraph& placed) {
 // Every run of the vision stage has the same.
 void set_patch_places(const StageRows& rows, const VisionConfig& vision) {
   const PatchGrid grid({vision.image_size, vision.image_size}, vision);
-  for (size_t patch = 0; patch < grid.patches(); ++patch) {
-    const auto [row, column] = grid.place(patch);
-    rows.token_ids[patch] = static_cast<TokenId>(row * grid.columns + column);
-  }
+  grid.write_table_rows(rows.token_ids);
   std::iota(rows.positions.begin(), rows.positions.end(), 0);
 }
 

@@ -31,7 +31,6 @@ class PolicyModel {
   PolicyModel(const PolicyFiles& files, const PolicyOptions& options, const Adjust& adjust = {});
 
   const PolicyInfo& info() const { return info_; }
-  const PolicyConfig& config() const { return config_; }
   const PolicyUnits& units() const { return units_; }
   size_t weight_bytes() const { return weight_bytes_; }
   const std::string& describe_weights() const { return weights_; }

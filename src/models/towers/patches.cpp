@@ -44,16 +44,20 @@ ResizeFilter filter_of(Resample resample) {
 
 }  // namespace
 
+void PatchGrid::write_table_rows(std::span<TokenId> table_rows) const {
+  for (size_t i = 0; i < patches(); ++i) {
+    const auto [row, column] = place(i);
+    table_rows[i] = static_cast<TokenId>(row * columns + column);
+  }
+}
+
 MediaPiece piece_of_image(Image image, const VisionConfig& config) {
   const PatchGrid grid(image.size, config);
   TRIGA_CHECK(grid.patches() != 0 && grid.rows % grid.merge == 0 && grid.columns % grid.merge == 0);
   auto fill = [image = std::make_shared<const Image>(std::move(image)), grid, patch = config.patch,
                pixels = config.pixels](const EncoderInput& input) {
     write_patches(*image, grid, patch, pixels, input.values[0]);
-    for (size_t i = 0; i < grid.patches(); ++i) {
-      const auto [row, column] = grid.place(i);
-      input.table_rows[i] = static_cast<TokenId>(row * grid.columns + column);
-    }
+    grid.write_table_rows(input.table_rows);
   };
   return {.rows = grid.patches(), .tokens = grid.tokens(), .fill = std::move(fill)};
 }

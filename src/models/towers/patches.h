@@ -28,6 +28,8 @@ struct PatchGrid {
     return {token / (columns / merge) * merge + patch / merge % merge,
             token % (columns / merge) * merge + patch % merge};
   }
+  // For each patch, the row that it looks up in a table of the grid's places.
+  void write_table_rows(std::span<TokenId> table_rows) const;
 
   size_t rows;
   size_t columns;
