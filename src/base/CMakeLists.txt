@@ -11,3 +11,6 @@ if(NOT TRIGA_CONFORMANCE_ONLY)
   add_library(triga_json STATIC json.cpp)
   target_link_libraries(triga_json PUBLIC triga_base nlohmann_json::nlohmann_json)
 endif()
+
+# A token's logits pass through its loops, which g++ vectorises only at this level.
+set_source_files_properties(qairt_encoding.cpp PROPERTIES COMPILE_OPTIONS -O3)

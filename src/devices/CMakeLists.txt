@@ -4,7 +4,7 @@ add_subdirectory(cpu)
 
 # Apart, as a static program cannot load libraries.
 if(NOT TRIGA_CONFORMANCE_ONLY)
-  add_library(triga_plugins STATIC plugins.cpp)
+  add_library(triga_plugins STATIC plugins.cpp qairt/runtime_path.cpp)
   target_link_libraries(triga_plugins PUBLIC triga_devices)
   file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   target_compile_definitions(triga_plugins PRIVATE TRIGA_VERSION="${PROJECT_VERSION}"

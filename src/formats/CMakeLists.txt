@@ -1,6 +1,6 @@
 triga_layer(formats USES triga_base triga_json triga_platform simdjson::simdjson)
-file(GLOB policy CONFIGURE_DEPENDS policy/*.cpp)
-target_sources(triga_formats PRIVATE ${policy})
+file(GLOB parts CONFIGURE_DEPENDS policy/*.cpp qairt/*.cpp)
+target_sources(triga_formats PRIVATE ${parts})
 file(GLOB families CONFIGURE_DEPENDS families/*.cpp)
 file(GLOB towers CONFIGURE_DEPENDS towers/*.cpp)
 target_sources(triga_formats PRIVATE ${towers} ${families})
