@@ -6,17 +6,13 @@
 #include <utility>
 
 #include "base/error.h"
-#include "models/rope.h"
-#include "models/towers/patches.h"
+#include "models/towers/qwen_patches.h"
 #include "models/towers/vision.h"
 
 namespace triga {
 namespace {
 
-constexpr std::string_view kImagePad = "<|image_pad|>";
 constexpr size_t kMaxAspectRatio = 200;  // the processor's own limit
-constexpr uint8_t kRowAxis = 1;
-constexpr uint8_t kColumnAxis = 2;
 
 constexpr EncoderNames kQwenBlock{.attention_norm = "norm1",
                                   .attention = "attn",
@@ -82,15 +78,14 @@ void interpolate_positions(const Weight& table, size_t side, const PatchGrid& gr
 
 MediaPiece qwen_piece(Image image, const VisionConfig& config, const Weight& positions) {
   const PatchGrid grid(image.size, config);
-  MediaPiece piece = piece_of_image(std::move(image), config);
-  piece.grid_width = grid.columns / grid.merge;
+  MediaPiece piece = piece_on_grid(std::move(image), config);
   piece.fill = [fill_patches = std::move(piece.fill), grid, positions,
                 side = config.patches_a_side()](const EncoderInput& input) {
     fill_patches(input);
     interpolate_positions(positions, side, grid, input.values[1]);
     for (size_t i = 0; i < grid.patches(); ++i) {
-      input.positions[i * kPositionAxes + kRowAxis] = static_cast<uint32_t>(grid.place(i).row);
-      input.positions[i * kPositionAxes + kColumnAxis] = static_cast<uint32_t>(grid.place(i).column);
+      input.positions[i * kPositionAxes + kPatchRowAxis] = static_cast<uint32_t>(grid.place(i).row);
+      input.positions[i * kPositionAxes + kPatchColumnAxis] = static_cast<uint32_t>(grid.place(i).column);
     }
   };
   return piece;
@@ -107,7 +102,7 @@ PreparedMedia prepare_qwen3(const MediaFile& file, const VisionConfig& config, c
   }
   MediaPiece piece =
       qwen_piece(resize_for(config, std::move(image), smart_size(size, config, own)), config, positions);
-  return {repeated(kImagePad, piece.tokens), {std::move(piece)}};
+  return {repeated(kQwenImagePad, piece.tokens), {std::move(piece)}};
 }
 
 // The kernel spans frames, which for an image are equal, so their slices add up to one. A folder has it as
@@ -128,18 +123,6 @@ op::Linear still_image_kernel(WeightSource& source, const VisionConfig& config, 
   }
   return {{make_tensor(name, {config.hidden, patch_values(config)}, sum)},
           source.values("patch_embed.proj.bias", {config.hidden})};
-}
-
-// The first half of a head's pairs turn by the patch's row, and the others as fast by its column.
-op::RopeAngles patch_angles(size_t head_dim, double theta) {
-  const std::vector<float> frequencies =
-      rope_angles({.theta = theta, .rotary_dim = head_dim / 2}).frequencies;
-  op::RopeAngles angles;
-  for (const uint8_t axis : {kRowAxis, kColumnAxis}) {
-    angles.frequencies.insert(angles.frequencies.end(), frequencies.begin(), frequencies.end());
-    angles.axes.resize(angles.frequencies.size(), axis);
-  }
-  return angles;
 }
 
 enum class NormOf { kPatch, kToken };
@@ -163,7 +146,8 @@ Value qwen3_tower(Builder& g, WeightSource& source, const VisionConfig& config,
   const size_t width = source.config().hidden_size;
   const Value patches = g.input("patches", patch_values(config));
   const Value positions = g.input("positions", config.hidden);
-  const Value angles = g.rope_angles("angles", patch_angles(config.hidden / config.heads, own.rope_theta));
+  const Value angles =
+      g.rope_angles("angles", qwen_patch_angles(config.hidden / config.heads, own.rope_theta));
   Value x = g.add("add_positions", g.linear("embed", patches, still_image_kernel(source, config, own.frames)),
                   positions);
 
@@ -192,8 +176,8 @@ Encoder build_vision(WeightSource& source, const VisionConfig& config, const Qwe
   const size_t side = config.patches_a_side();
   const Weight positions = source.precise_matrix("pos_embed.weight", side * side, config.hidden);
   Processor processor{
-      .marker = std::string(kImagePad),
-      .placeholder = std::string(kImagePad),
+      .marker = std::string(kQwenImagePad),
+      .placeholder = std::string(kQwenImagePad),
       .prepare = [config, own, positions](
                      const MediaFile& file,
                      size_t /*number*/) { return prepare_qwen3(file, config, own, positions); },
