@@ -19,6 +19,7 @@ type StoredModel struct {
 	Source    string    // "hf" or "localfs"
 	Commit    string    // empty for "localfs"
 	PulledAt  time.Time // zero if it is not known
+	Runtime   string    // what runs it: "triga", or "qairt" for a bundle; empty if Path is
 }
 
 // PullOptions are the options of [Pull].
@@ -62,6 +63,7 @@ func goStoredModel(model *C.triga_stored_model) StoredModel {
 		Source:    goText(model.source),
 		Commit:    goText(model.commit),
 		PulledAt:  pulledAt,
+		Runtime:   goText(model.runtime),
 	}
 }
 

@@ -120,6 +120,7 @@ typedef struct triga_stored_model {
   triga_string source;     // "hf" or "localfs"
   triga_string commit;     // empty for "localfs"
   triga_string pulled_at;  // UTC, such as "2030-01-31T23:59:59Z"
+  triga_string runtime;    // what runs it: "triga", or "qairt" for a bundle; empty if `path` is
 } triga_stored_model;
 
 typedef struct triga_stored_models {

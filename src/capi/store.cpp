@@ -16,15 +16,17 @@ struct Reported {
 };
 
 const triga_stored_model* describe_stored(const hub::StoredModel& model, Returned& returned) {
-  return returned.keep(triga_stored_model{.struct_size = sizeof(triga_stored_model),
-                                          .name = returned.string(model.name),
-                                          .state = returned.string(name(model.state)),
-                                          .problem = returned.string(model.problem),
-                                          .path = returned.string(model.path.string()),
-                                          .size_bytes = model.size_bytes,
-                                          .source = returned.string(model.source),
-                                          .commit = returned.string(model.commit),
-                                          .pulled_at = returned.string(model.pulled_at)});
+  return returned.keep(
+      triga_stored_model{.struct_size = sizeof(triga_stored_model),
+                         .name = returned.string(model.name),
+                         .state = returned.string(name(model.state)),
+                         .problem = returned.string(model.problem),
+                         .path = returned.string(model.path.string()),
+                         .size_bytes = model.size_bytes,
+                         .source = returned.string(model.source),
+                         .commit = returned.string(model.commit),
+                         .pulled_at = returned.string(model.pulled_at),
+                         .runtime = returned.string(model.runtime ? name(*model.runtime) : "")});
 }
 
 }  // namespace

@@ -19,10 +19,15 @@ namespace {
 using hub::StoredModel;
 using State = StoredModel::State;
 
+std::string runtime_name(const StoredModel& model) {
+  return model.runtime ? std::string(name(*model.runtime)) : "";
+}
+
 Json stored_json(const StoredModel& model) {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   return {{"name", model.name},
           {"state", hub::name(model.state)},
+          {"runtime", or_null(runtime_name(model))},
           {"size", model.size_bytes},
           {"path", or_null(model.path.string())},
           {"source", or_null(model.source)},
@@ -33,15 +38,22 @@ Json stored_json(const StoredModel& model) {
 
 void print_table(const std::vector<StoredModel>& models, bool with_paths) {
   size_t name_width = 4;
-  for (const StoredModel& model : models) name_width = std::max(name_width, model.name.size());
+  size_t state_width = 5;
+  for (const StoredModel& model : models) {
+    name_width = std::max(name_width, model.name.size());
+    state_width = std::max(state_width, hub::name(model.state).size());
+  }
   const auto print_row = [&](std::string_view name, std::string_view size, std::string_view source,
-                             std::string_view day, std::string_view state) {
-    print(fmt::format("{:{}}  {:>8}  {:7}  {:10}  {}\n", name, name_width, size, source, day, state));
+                             std::string_view day, std::string_view state, std::string_view runtime) {
+    const std::string row = fmt::format("{:{}}  {:>8}  {:7}  {:10}  {:{}}  {}", name, name_width, size,
+                                        source, day, state, state_width, runtime);
+    print(fmt::format("{}\n", trim(row)));
   };
-  print_row("NAME", "SIZE", "SOURCE", "PULLED", "STATE");
+  print_row("NAME", "SIZE", "SOURCE", "PULLED", "STATE", "RUNTIME");
   for (const StoredModel& model : models) {
     print_row(model.name, format_bytes(model.size_bytes), model.source,
-              model.pulled_at.substr(0, model.pulled_at.find('T')), hub::name(model.state));
+              model.pulled_at.substr(0, model.pulled_at.find('T')), hub::name(model.state),
+              runtime_name(model));
     if (!model.problem.empty()) print(fmt::format("  {}\n", model.problem));
     if (with_paths && !model.path.empty()) print(fmt::format("  {}\n", model.path.string()));
   }

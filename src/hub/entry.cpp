@@ -92,6 +92,7 @@ std::optional<StoredModel> Entry::describe() const {
     for (const Manifest::File& file : manifest.files) model.size_bytes += file.size;
     model.state = manifest.has_weights ? State::kReady : State::kTokenizerOnly;
     model.path = manifest.gguf.empty() ? files : files / manifest.gguf;
+    model.runtime = runtime_of(model.path);
   } catch (const Error& error) {
     model.state = State::kDamaged;
     model.problem = error.what();

@@ -10,6 +10,7 @@
 #include "base/gguf_names.h"
 #include "base/log.h"
 #include "base/spelling.h"
+#include "hub/bundle_files.h"
 #include "hub/hash.h"
 #include "hub/partial_file.h"
 #include "platform/file_stream.h"
@@ -52,7 +53,8 @@ Transfer plan_transfer(const Entry& entry, const std::optional<Manifest>& old, c
 // as people edit those in place.
 bool share(const Transfer& transfer, const fs::path& folder) {
   const std::string& path = transfer.file->path;
-  if (transfer.original.empty() || !(is_gguf(path) || path.ends_with(".safetensors"))) return false;
+  const bool is_weights = is_gguf(path) || path.ends_with(".safetensors") || is_bundle_weights(path);
+  if (transfer.original.empty() || !is_weights) return false;
   std::error_code error;
   fs::create_hard_link(transfer.original, folder / path, error);
   return !error;

@@ -24,7 +24,7 @@ struct Manifest {
   bool is_default = false;
   bool has_weights = true;
   uint64_t generation = 0;  // names the folder that holds the files
-  std::string gguf;         // the file to open; empty for a Hugging Face folder
+  std::string gguf;         // the file to open; empty for a folder
   std::vector<File> files;
 };
 

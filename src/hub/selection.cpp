@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/spelling.h"
+#include "hub/bundle_files.h"
 #include "hub/model_name.h"
 
 namespace triga::hub {
@@ -39,9 +40,6 @@ constexpr std::array<std::string_view, 14> kSmallFiles = {
     "config_sentence_transformers.json",
 };
 
-// By path. Names with control bytes are left out, so that any of these can go in a message.
-using Files = std::map<std::string_view, const SourceFile*>;
-
 Files index_files(const Listing& listing) {
   Files files;
   for (const SourceFile& file : listing.files) {
@@ -50,8 +48,6 @@ Files index_files(const Listing& listing) {
   }
   return files;
 }
-
-bool is_in_top_folder(std::string_view path) { return path.find('/') == std::string_view::npos; }
 
 // One model among a repository's GGUF files.
 struct Offer {
@@ -207,7 +203,8 @@ std::set<std::string_view> find_policy_files(Source& source, const Files& files)
   return paths;
 }
 
-Selection select_folder(Source& source, const Files& files, bool needs_weights) {
+// Of a Hugging Face folder, beyond its small files.
+std::set<std::string_view> find_folder_files(Source& source, const Files& files, bool needs_weights) {
   std::set<std::string_view> named;
   if (needs_weights) named = find_weights(source, files);
   if (files.contains(kPolicyProcessors[0])) {
@@ -215,7 +212,11 @@ Selection select_folder(Source& source, const Files& files, bool needs_weights) 
   } else if (needs_weights && !files.contains("tokenizer.json")) {
     log_warning("{} has no tokenizer.json", source.listing().name);
   }
-  Selection selection{.has_weights = needs_weights};
+  return named;
+}
+
+Selection select_folder(const Files& files, const std::set<std::string_view>& named, bool has_weights) {
+  Selection selection{.has_weights = has_weights};
   for (const auto& [path, file] : files) {
     const bool is_template = path.starts_with("additional_chat_templates/") && path.ends_with(".jinja");
     const bool is_pooling = path.ends_with("_Pooling/config.json");
@@ -238,7 +239,8 @@ Selection select_folder(Source& source, const Files& files, bool needs_weights) 
            listing.name, path);
     }
   }
-  fail(ErrorKind::kUnsupported, "{} holds no model in safetensors or GGUF", listing.name);
+  fail(ErrorKind::kUnsupported, "{} holds no model in safetensors or GGUF, and no QAIRT bundle",
+       listing.name);
 }
 
 }  // namespace
@@ -256,11 +258,14 @@ Selection select_files(Source& source, std::string_view tag, bool needs_weights)
     return selection;
   }
   const bool has_small_files = files.contains("tokenizer.json") || files.contains("config.json");
-  if (!has_safetensors && (needs_weights || !has_small_files)) fail_without_model(listing, files);
+  const bool is_bundle = !has_safetensors && holds_bundle(files);
+  if (!has_safetensors && !is_bundle && (needs_weights || !has_small_files))
+    fail_without_model(listing, files);
   if (!tag.empty()) {
     fail(ErrorKind::kNotFound, "{} has no GGUF files, so no tag {}. Leave the tag out.", listing.name, tag);
   }
-  return select_folder(source, files, needs_weights);
+  const auto find_files = is_bundle ? find_bundle_files : find_folder_files;
+  return select_folder(files, find_files(source, files, needs_weights), needs_weights);
 }
 
 // What lies together in a repository was published together. In a user's own folder it need not belong so.

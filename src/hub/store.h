@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/runtime.h"
 
 namespace triga::hub {
 
@@ -37,8 +40,9 @@ struct StoredModel {
 
   std::string name;  // such as "owner/name" or "owner/name:Q4_0"
   State state = State::kReady;
-  std::string problem;         // what is damaged
-  std::filesystem::path path;  // a Hugging Face folder or a GGUF file; empty if unfinished or damaged
+  std::string problem;             // what is damaged
+  std::filesystem::path path;      // a folder or a GGUF file; empty if unfinished or damaged
+  std::optional<Runtime> runtime;  // of `path`, if there is one
   uint64_t size_bytes = 0;
   std::string source;       // "hf" or "localfs"
   std::string commit;       // empty for "localfs"
@@ -77,8 +81,8 @@ class Store {
   std::filesystem::path root_;
 };
 
-// The Hugging Face folder or GGUF file (the first of a split) that `model` means. It is a path, a name in
-// the store, or a hub name, in that order. Only the last uses the network, and the store keeps what it pulls.
+// The folder or GGUF file (the first of a split) that `model` means. It is a path, a name in the store, or a
+// hub name, in that order. Only the last uses the network, and the store keeps what it pulls.
 std::filesystem::path resolve_model(std::string_view model, const PullOptions& options = {});
 
 }  // namespace triga::hub

@@ -76,6 +76,7 @@ TEST_F(CApi, TheStoreIsWhereTheSettingsSay) {
   ASSERT_THAT(triga_list_models(listed.put()), Succeeds());
   ASSERT_EQ(listed->model_count, 1);
   EXPECT_EQ(str(listed->models[0]->state), "ready");
+  EXPECT_EQ(str(listed->models[0]->runtime), "triga");
   EXPECT_THAT(triga_remove_model(stored->name), Succeeds());
   EXPECT_EQ(triga_remove_model(stored->name), TRIGA_ERROR_NOT_FOUND);
 }

@@ -62,7 +62,7 @@ def test_a_failed_write_is_a_failure():
 def test_plain_lines_when_there_is_no_terminal():
     assert run("pull", NAME).stderr.decode().startswith(f"pulling {NAME} (300.0 kB)\n")
     _, row = run("list").stdout.decode().splitlines()
-    assert re.fullmatch(rf"{NAME} +300\.0 kB +hf +\d+-\d\d-\d\d +ready", row)
+    assert re.fullmatch(rf"{NAME} +300\.0 kB +hf +\d+-\d\d-\d\d +ready +triga", row)
 
 
 @pytest.mark.parametrize("columns", [20, 80])

@@ -126,6 +126,7 @@ def test_one_damaged_entry(hub, store, damage):
     DAMAGE[damage](pulled(NAME))
     other, damaged = listed().values()
     assert (other["state"], damaged["state"], damaged["path"]) == ("ready", "damaged", None)
+    assert (other["runtime"], damaged["runtime"]) == ("triga", None)
     assert damaged["problem"] in run("list").stdout.decode()
     triga("remove", NAME)
     assert [path.name for path in (store / "models").iterdir()] == ["acme--other"]

@@ -29,7 +29,8 @@ Value to_java(Jvm jvm, const triga_tokens& tokens) { return jvm.array(std::span(
 Value to_java(Jvm jvm, const triga_stored_model& model) {
   return jvm.make("triga/StoredModel", jvm.string(model.name), jvm.string(model.state),
                   jvm.string(model.problem), jvm.string(model.path), static_cast<jlong>(model.size_bytes),
-                  jvm.string(model.source), jvm.string(model.commit), jvm.string(model.pulled_at));
+                  jvm.string(model.source), jvm.string(model.commit), jvm.string(model.pulled_at),
+                  jvm.string(model.runtime));
 }
 
 Value to_java(Jvm jvm, const triga_stored_models& list) {

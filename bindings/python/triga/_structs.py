@@ -71,6 +71,7 @@ class StoredModel(Struct):
         source=String,
         commit=String,
         pulled_at=String,
+        runtime=String,
     )
 
 

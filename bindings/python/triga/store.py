@@ -25,6 +25,7 @@ class StoredModel:
     source: str
     commit: str
     pulled_at: str
+    runtime: str = ""  # what runs it: "triga", or "qairt" for a bundle; empty if the path is
 
 
 def configure(

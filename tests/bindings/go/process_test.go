@@ -37,6 +37,7 @@ func TestTheStore(t *testing.T) {
 
 	copied := must(triga.Pull(background, "mine/tiny", &triga.PullOptions{LocalPath: staged("TINY")}))
 	equal(t, copied.Source, "localfs")
+	equal(t, copied.Runtime, "triga")
 	equal(t, must(triga.ListModels()), []triga.StoredModel{pulled, copied})
 	check(must(triga.Load(background, "mine/tiny", nil)).Close())
 

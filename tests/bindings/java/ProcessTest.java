@@ -34,6 +34,7 @@ public final class ProcessTest extends Support {
     StoredModel pulled = Triga.pull("acme/tiny", (name, done, total) -> reports.add(name + " " + done + " " + total));
     assertEquals("acme/tiny " + pulled.sizeBytes + " " + pulled.sizeBytes, reports.get(reports.size() - 1));
     assertEquals(asList("acme/tiny", "ready", "", "hf"), asList(pulled.name, pulled.state, pulled.problem, pulled.source));
+    assertEquals("triga", pulled.runtime);
     assertEquals(40, pulled.commit.length());
     assertTrue(pulled.path.startsWith(folder.getRoot().getPath()));
     assertTrue(Instant.parse(pulled.pulledAt).isAfter(Instant.EPOCH));

@@ -16,9 +16,11 @@ public final class StoredModel {
   public final String commit;
   /** UTC, such as "2030-01-31T23:59:59Z". */
   public final String pulledAt;
+  /** What runs it: "triga", or "qairt" for a bundle. Empty if the path is. */
+  public final String runtime;
 
   StoredModel(String name, String state, String problem, String path, long sizeBytes, String source,
-      String commit, String pulledAt) {
+      String commit, String pulledAt, String runtime) {
     this.name = name;
     this.state = state;
     this.problem = problem;
@@ -27,5 +29,6 @@ public final class StoredModel {
     this.source = source;
     this.commit = commit;
     this.pulledAt = pulledAt;
+    this.runtime = runtime;
   }
 }
