@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
+#include <string>
 #include <string_view>
 
 namespace triga {
@@ -15,5 +17,7 @@ constexpr std::string_view name(Runtime runtime) { return runtime == Runtime::kQ
 
 // `model` is a folder or a file. It goes by the names of files alone, and never throws.
 Runtime runtime_of(const std::filesystem::path& model);
+// The same for a folder whose top level has files of these names.
+Runtime runtime_of_files(std::span<const std::string> names);
 
 }  // namespace triga

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -72,6 +73,19 @@ void check_layers(std::string_view file, const ModelConfig& model) {
 }
 
 double yarn_attention_factor(double factor, double weight) { return 1 + 0.1 * weight * std::log(factor); }
+
+double long_rope_attention_factor(double growth, double original_context) {
+  return growth <= 1 ? 1 : std::sqrt(1 + std::log(growth) / std::log(original_context));
+}
+
+std::vector<uint8_t> axes_in_turns(std::span<const int64_t> counts, size_t pairs) {
+  std::vector<uint8_t> axes;
+  for (size_t pair = 0; pair < pairs; ++pair) {
+    const size_t axis = pair % 3;
+    axes.push_back(std::cmp_less(pair / 3, counts[axis]) ? static_cast<uint8_t>(axis) : 0);
+  }
+  return axes;
+}
 
 size_t extended_context(size_t stated, std::span<const LayerConfig> layers) {
   size_t reach = stated;

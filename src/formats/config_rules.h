@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "formats/model_config.h"
 
@@ -37,6 +38,12 @@ void check_layers(std::string_view file, const ModelConfig& model);
 
 // YaRN's correction of the attention's sharpness; `weight` is 1 in the paper.
 double yarn_attention_factor(double factor, double weight = 1);
+// LongRoPE's, for a context that is `growth` times the original one.
+double long_rope_attention_factor(double growth, double original_context);
+
+// RopeConfig::axes. `counts` has the number of frequencies for time, height and width. They take turns, and
+// time has what is left.
+std::vector<uint8_t> axes_in_turns(std::span<const int64_t> counts, size_t pairs);
 
 // The context that the layers' RoPE reaches. People turn on linear or YaRN scaling and leave the stated
 // length as it is.

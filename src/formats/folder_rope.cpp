@@ -136,7 +136,7 @@ void read_long_rope(const JsonSection& parameters, size_t context, RopeConfig& r
                                          static_cast<double>(rope.original_context), {2, kMaxContextLength});
   const double growth =
       parameters.number("factor", kRopeTuningRange).value_or(static_cast<double>(context) / original);
-  const double derived = growth <= 1 ? 1 : std::sqrt(1 + std::log(growth) / std::log(original));
+  const double derived = long_rope_attention_factor(growth, original);
   rope.attention_factor = parameters.number("attention_factor", kRopeTuningRange).value_or(derived);
 }
 

@@ -37,6 +37,14 @@ constexpr size_t kMaxMerge = 16;         // patches on a side of a token
 constexpr size_t kMaxTilesASide = 32;
 constexpr size_t kMaxPatchFrames = 16;
 
+constexpr size_t kMaxBundleShards = 64;
+constexpr size_t kMaxGraphSizes = 64;  // the graphs of one shard
+constexpr size_t kMaxGraphRows = 4'096;
+constexpr size_t kMaxGraphContext = 1'048'576;
+constexpr size_t kMaxGraphTensors = 4'096;  // inputs, or outputs
+constexpr size_t kMaxGraphTensorBytes = 2 * kGiB;
+constexpr size_t kMaxGraphNameBytes = kKiB;  // of a graph or a tensor
+
 constexpr size_t kMaxPolicyCameras = 16;
 constexpr size_t kMaxCameraSide = 65'536;
 constexpr size_t kMaxJoints = 1'024;  // values in a state or an action, with their padding

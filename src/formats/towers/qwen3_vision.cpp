@@ -33,17 +33,11 @@ constexpr auto kQwenGgufBlock = std::to_array<Renaming>({
 constexpr auto kQwenGgufMerger =
     std::to_array<Renaming>({{"norm.", "norm."}, {"fc1.", "linear_fc1."}, {"fc2.", "linear_fc2."}});
 
-// `sections` counts the frequencies for time, height and width. They take turns, and time has what is left.
 void set_rope_axes(std::string_view file, std::string_view key, std::span<const int64_t> sections,
                    ModelConfig& text) {
   if (sections.size() < 3 || std::ranges::min(sections) < 0)
     fail(ErrorKind::kInvalidFile, "{}: {} must count the frequencies for time, height and width", file, key);
-  for (LayerConfig& layer : text.layers) {
-    for (size_t pair = 0; pair < layer.rope.rotary_dim / 2; ++pair) {
-      const size_t axis = pair % 3;
-      layer.rope.axes.push_back(std::cmp_less(pair / 3, sections[axis]) ? static_cast<uint8_t>(axis) : 0);
-    }
-  }
+  for (LayerConfig& layer : text.layers) layer.rope.axes = axes_in_turns(sections, layer.rope.rotary_dim / 2);
 }
 
 void finish_qwen3_vision(std::string_view file, VisionConfig vision, ModelConfig& text, Tower& tower) {
