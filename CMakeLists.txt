@@ -32,6 +32,7 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 include(cmake/ggml.cmake)
 include(cmake/gpu.cmake)
+include(cmake/onnxruntime.cmake)
 include(cmake/release.cmake)
 
 # Plug-ins and helper programs, in a build and in an installation.
@@ -41,7 +42,7 @@ set(TRIGA_PLUGIN_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/triga)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime) # what a wheel holds
 add_subdirectory(src)
 add_custom_target(plugins)
-foreach(plugin triga_cuda triga_hip triga_ggml)
+foreach(plugin triga_cuda triga_hip triga_ggml triga_qairt)
   if(TARGET ${plugin})
     add_dependencies(plugins ${plugin})
   endif()

@@ -34,15 +34,26 @@ else()
   install_license(simdjson /usr/share/doc/libsimdjson-dev/copyright)
 endif()
 
-if(TRIGA_INSTALLS_GGML)
-  set(places ${TRIGA_GGML_DIR}/LICENSE)
-  file(GLOB records ${TRIGA_GGML_DIR}/conda-meta/llama.cpp-*.json) # conda leaves the licence in its cache
+# conda leaves a package's licence in its cache.
+function(conda_licenses prefix package result)
+  set(places "")
+  file(GLOB records ${prefix}/conda-meta/${package}-*.json)
   foreach(record IN LISTS records)
     file(READ ${record} text)
     string(JSON unpacked ERROR_VARIABLE ignored GET "${text}" extracted_package_dir)
     list(APPEND places ${unpacked}/info/licenses/LICENSE)
   endforeach()
-  install_license(ggml ${places})
+  set(${result} ${places} PARENT_SCOPE)
+endfunction()
+
+if(TRIGA_INSTALLS_GGML)
+  conda_licenses(${TRIGA_GGML_DIR} llama.cpp places)
+  install_license(ggml ${TRIGA_GGML_DIR}/LICENSE ${places})
+endif()
+
+if(TRIGA_ONNXRUNTIME_FOUND) # The plug-in holds the inline code of its headers.
+  conda_licenses(${TRIGA_ONNXRUNTIME_DIR} onnxruntime-cpp places)
+  install_license(onnxruntime ${TRIGA_ONNXRUNTIME_DIR}/LICENSE ${places})
 endif()
 
 if(TRIGA_CUDA_FOUND) # The plug-in holds CUDA's runtime.

@@ -14,7 +14,14 @@ def no_accelerators(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(
-                ("GGML_BACKEND_PATH", "GGML_HEXAGON_", "ADSP_", "SIMULATED_NPU_", "EMULATED_")
+                (
+                    "GGML_BACKEND_PATH",
+                    "GGML_HEXAGON_",
+                    "ADSP_",
+                    "SIMULATED_NPU_",
+                    "EMULATED_",
+                    "TRIGA_QAIRT_LIB",
+                )
             ):
                 patch.delenv(name)
         patch.setenv("TRIGA_GGML_BACKENDS", "none")

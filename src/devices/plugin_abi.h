@@ -33,4 +33,9 @@ struct Plugin {
 
 using PluginEntry = const Plugin*();
 
+// For loaders of plug-ins. Throws kUnsupported unless the one in `file` is from this release.
+void check_plugin_version(const std::filesystem::path& file, std::string_view version, uint32_t abi,
+                          uint32_t our_abi);
+void log_for_plugin(LogLevel level, std::string_view message);
+
 }  // namespace triga

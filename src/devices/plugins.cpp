@@ -98,18 +98,8 @@ const Plugin& load(const fs::path& file) {
   auto* entry = DynamicLibrary(file).find<PluginEntry>(kPluginEntry);
   if (entry == nullptr) fail(ErrorKind::kInvalidFile, "{} is not a plug-in of Triga's", file.string());
   const Plugin& plugin = *entry();
-  if (plugin.abi != kPluginAbi || std::string_view(plugin.version) != TRIGA_VERSION) {
-    fail(ErrorKind::kUnsupported,
-         "{} is refused: it is for Triga version {} (plug-in ABI {}), and this is version {} (ABI {}). "
-         "Install "
-         "both from one build.",
-         file.string(), plugin.version, plugin.abi, TRIGA_VERSION, kPluginAbi);
-  }
+  check_plugin_version(file, plugin.version, plugin.abi, kPluginAbi);
   return plugin;
-}
-
-void log_for_plugin(LogLevel level, std::string_view message) {
-  write_log(level, "{}", fmt::make_format_args(message));
 }
 
 struct Survey {
@@ -153,6 +143,18 @@ Survey survey(std::optional<PowerMode> power_mode, std::span<const std::string> 
 }
 
 }  // namespace
+
+void check_plugin_version(const fs::path& file, std::string_view version, uint32_t abi, uint32_t our_abi) {
+  if (abi == our_abi && version == TRIGA_VERSION) return;
+  fail(ErrorKind::kUnsupported,
+       "{} is refused: it is for Triga version {} (plug-in ABI {}), and this is version {} (ABI {}). Install "
+       "both from one build.",
+       file.string(), version, abi, TRIGA_VERSION, our_abi);
+}
+
+void log_for_plugin(LogLevel level, std::string_view message) {
+  write_log(level, "{}", fmt::make_format_args(message));
+}
 
 std::optional<fs::path> plugin_folder() {
   for (const fs::path& folder : candidate_folders()) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "placement/probe/bundle_job.h"
 #include "placement/probe/measured_costs.h"
 #include "placement/probe/survey.h"
 #include "platform/child_process.h"
@@ -19,6 +20,7 @@ void run_job(const Json& job, const ProbeMessenger& send) {
   if (kind == "survey") return run_survey_job(job, send);
   if (kind == "costs") return run_costs_job(job, send);
   if (kind == "check") return run_check_job(job, send);
+  if (kind == "bundle") return qairt::run_bundle_job(job, send);
   fail(ErrorKind::kInvalidArgument, "triga-probe has no job {}", quote(kind));
 }
 

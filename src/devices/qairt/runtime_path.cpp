@@ -23,4 +23,9 @@ void lock_runtime_path() {
   is_locked = true;
 }
 
+std::string runtime_path() {
+  const std::lock_guard lock(choice_mutex);
+  return given_path;
+}
+
 }  // namespace triga::qairt

@@ -13,4 +13,7 @@ namespace triga::qairt {
 // Loading the runtime does this too.
 void lock_runtime_path();
 
+// What set_runtime_path was last given.
+std::string runtime_path();
+
 }  // namespace triga::qairt

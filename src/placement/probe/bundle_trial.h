@@ -9,7 +9,8 @@
 namespace triga::qairt {
 
 // Chooses the runtime, tries the binaries unless they are known to load, and loads them into this process.
-// It logs the runtime, the device, the power mode and the cores.
+// It logs the runtime, the device, the power mode and the cores. `profile_folder` is in the model store,
+// where an installed runtime is sought too.
 std::unique_ptr<Npu> open_npu(const NpuRequest& request, const std::filesystem::path& profile_folder);
 
 }  // namespace triga::qairt

@@ -1,0 +1,11 @@
+add_executable(npu_driver npu_driver.cpp)
+target_link_libraries(npu_driver PRIVATE triga_placement)
+add_dependencies(npu_driver triga_probe)
+if(TARGET triga_qairt)
+  add_dependencies(npu_driver triga_qairt)
+endif()
+
+# It stands in for Qualcomm's libraries.
+add_library(fake_qnn MODULE fake_qnn.cpp)
+set_target_properties(fake_qnn PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib
+                                          CXX_VISIBILITY_PRESET default)
