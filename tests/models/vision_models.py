@@ -35,6 +35,9 @@ SIGLIP = {
     "layer_norm_eps": 1e-2,  # large enough to show
 }
 PIXELS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.3, 0.25, 0.2]}
+QWEN_IMAGE = "<|vision_start|><|image_pad|><|vision_end|>"
+QWEN_TOKENS = {f"vision_{end}_token_id": f"<|vision_{end}|>" for end in ("start", "end")}
+QWEN_TOKENS |= {f"{kind}_token_id": f"<|{kind}_pad|>" for kind in ("image", "video")}
 
 
 def write_picture(path, width=120, height=70, seed=0):
@@ -235,11 +238,10 @@ def qwen3(family, tensors):
     vision |= {"num_heads": 3, "patch_size": PATCH, "spatial_merge_size": 2, "out_hidden_size": HIDDEN}
     vision |= {"num_position_embeddings": 36, "deepstack_visual_indexes": deep}
     name = {"qwen3_vl": "Qwen3VL", "qwen3_vl_moe": "Qwen3VLMoe", "qwen3_5": "Qwen3_5"}[family]
-    ends = {f"vision_{end}_token_id": f"<|vision_{end}|>" for end in ("start", "end")}
     return Parts(
         decoder="model.language_model",
-        image="<|vision_start|><|image_pad|><|vision_end|>",
-        tokens=ends | {f"{kind}_token_id": f"<|{kind}_pad|>" for kind in ("image", "video")},
+        image=QWEN_IMAGE,
+        tokens=QWEN_TOKENS,
         config={
             "architectures": [f"{name}ForConditionalGeneration"],
             "text_config": TEXT | text,
@@ -254,6 +256,52 @@ def qwen3(family, tensors):
     )
 
 
+def qwen2_5(family, tensors):
+    """Its patches and windows have their real sizes, which a bundle takes for granted."""
+    patch, inner = 14, SIGLIP["intermediate_size"]
+    for i in range(LAYERS):
+        layer = f"model.language_model.layers.{i}"
+        for norm in ("input_layernorm", "post_attention_layernorm"):
+            tensors.add(f"{layer}.{norm}", HIDDEN, bias=False)
+        for part, rows in {"q": HIDDEN, "k": HIDDEN // 2, "v": HIDDEN // 2}.items():
+            tensors.add(f"{layer}.self_attn.{part}_proj", rows, HIDDEN)
+        tensors.add_matrices(f"{layer}.self_attn", HIDDEN, o_proj=HIDDEN)
+        tensors.add_matrices(f"{layer}.mlp", HIDDEN, gate_proj=INNER, up_proj=INNER)
+        tensors.add_matrices(f"{layer}.mlp", INNER, down_proj=HIDDEN)
+    tensors.add("model.language_model.norm", HIDDEN, bias=False)
+
+    tensors.add("model.visual.patch_embed.proj", WIDTH, 3, 2, patch, patch, bias=False)
+    for i in range(DEPTH):
+        block = f"model.visual.blocks.{i}"
+        tensors.add(f"{block}.attn.qkv", 3 * WIDTH, WIDTH)
+        tensors.add(f"{block}.attn.proj", WIDTH, WIDTH)
+        for norm in ("norm1", "norm2"):
+            tensors.add(f"{block}.{norm}", WIDTH, bias=False)
+        for part in ("gate", "up"):
+            tensors.add(f"{block}.mlp.{part}_proj", inner, WIDTH)
+        tensors.add(f"{block}.mlp.down_proj", WIDTH, inner)
+    tensors.add("model.visual.merger.ln_q", WIDTH, bias=False)
+    tensors.add("model.visual.merger.mlp.0", 4 * WIDTH, 4 * WIDTH)
+    tensors.add("model.visual.merger.mlp.2", HIDDEN, 4 * WIDTH)
+
+    rope = {"rope_type": "default", "rope_theta": 10.0, "mrope_section": [2, 3, 3]}
+    text = {"model_type": f"{family}_text", "head_dim": HIDDEN // 4, "rope_parameters": rope}
+    vision = {"hidden_size": WIDTH, "intermediate_size": inner, "depth": DEPTH, "num_heads": 3}
+    vision |= {"patch_size": patch, "out_hidden_size": HIDDEN, "fullatt_block_indexes": [1]}
+    return Parts(
+        decoder="model.language_model",
+        image=QWEN_IMAGE,
+        tokens=QWEN_TOKENS,
+        config={
+            "architectures": ["Qwen2_5_VLForConditionalGeneration"],
+            "text_config": TEXT | text,
+            "vision_config": vision,
+        },
+        image_processor={"image_processor_type": "Qwen2VLImageProcessorFast", "patch_size": patch},
+        processor={"processor_class": "Qwen2_5_VLProcessor"},
+    )
+
+
 FAMILIES = {
     "idefics3": smolvlm,
     "smolvlm": smolvlm,
@@ -262,6 +310,7 @@ FAMILIES = {
     "qwen3_vl_moe": qwen3,
     "qwen3_5": qwen3,
 }
+ONLY_AS_BUNDLES = {"qwen2_5_vl": qwen2_5}
 
 
 def write_tokenizer(path, special_tokens):
@@ -277,13 +326,13 @@ def write_tokenizer(path, special_tokens):
 
 
 def write_vision_model(folder, family="idefics3", seed=0, **image_processor):
-    """`family` is one of FAMILIES, and `image_processor` has changes to preprocessor_config.json.
+    """`family` is in one of the two lists. `image_processor` has changes to preprocessor_config.json.
 
     SmolVLM makes up to five tiles of an image, and Gemma one. Qwen makes about 4 to 48 tokens of it.
     """
     folder.mkdir(parents=True, exist_ok=True)
     tensors = VisionTensors(seed)
-    parts = FAMILIES[family](family, tensors)
+    parts = (FAMILIES | ONLY_AS_BUNDLES)[family](family, tensors)
     tokenizer = write_tokenizer(folder / "tokenizer.json", parts.tokens.values())
     vocabulary = tokenizer.get_vocab_size()
     if family == "gemma3":  # which scales them, and ties its head to them

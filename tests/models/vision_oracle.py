@@ -61,7 +61,8 @@ def our_logits(model, messages, scratch, *args, precision=EXACT):
     return np.load(out)
 
 
-def expected_inputs(folder, messages, **options):
+def expected_inputs(folder, messages, stretched_to=None, **options):
+    """`stretched_to` is a bundle's one size, to which Qualcomm's tools first bring an image."""
     processor = AutoProcessor.from_pretrained(folder)
     prompt = processor.apply_chat_template(
         with_parts(messages, lambda _: {"type": "image"}), add_generation_prompt=True
@@ -69,6 +70,8 @@ def expected_inputs(folder, messages, **options):
     images = [
         Image.open(part) for message in messages for part in message["content"] if isinstance(part, Path)
     ]
+    if stretched_to:
+        images = [image.resize(stretched_to) for image in images]
     return processor(text=prompt, images=images or None, return_tensors="pt", **options)
 
 
@@ -84,3 +87,30 @@ def oracle(folder):
 def expected_logits(folder, messages, **options):
     with torch.no_grad():
         return oracle(folder)(**expected_inputs(folder, messages, **options)).logits[0].numpy()
+
+
+def compiled_tower_inputs(tower, inputs):
+    """For a Qwen tower and one image: what a QAIRT bundle's graph takes, read off the tower's own layers."""
+    seen = []
+    hooks = [
+        block.register_forward_pre_hook(lambda _, args, given: seen.append(given), with_kwargs=True)
+        for block in tower.blocks
+    ]
+    with torch.no_grad():
+        tower(inputs["pixel_values"], grid_thw=inputs["image_grid_thw"])
+    for hook in hooks:
+        hook.remove()
+
+    def mask(layer):
+        lengths = np.diff(seen[layer]["cu_seqlens"])
+        groups = np.repeat(np.arange(len(lengths)), lengths)
+        return np.where(groups[:, None] == groups, 0, -1000).astype(np.float32)[None]
+
+    cos, sin = (table.chunk(2, -1)[0].numpy() for table in seen[0]["position_embeddings"])
+    return {
+        "pixel_values": inputs["pixel_values"].numpy(),
+        "position_ids_cos": cos,
+        "position_ids_sin": sin,
+        "window_attention_mask": mask(0),
+        "full_attention_mask": mask(getattr(tower, "fullatt_block_indexes", [0])[0]),
+    }
