@@ -21,6 +21,8 @@ const (
 	ErrInternal        Status = C.TRIGA_ERROR_INTERNAL // a fault of Triga's own
 	ErrDevice          Status = C.TRIGA_ERROR_DEVICE   // an accelerator that failed, or was lost
 	ErrClosed          Status = C.TRIGA_ERROR_CLOSED   // a model or a stream that is not open
+
+	ErrAlreadyInitialised Status = C.TRIGA_ERROR_ALREADY_INITIALISED // a choice that the process has made for good
 )
 
 // Error returns the status's name, such as "not_found".

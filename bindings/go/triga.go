@@ -31,6 +31,13 @@ type Settings struct {
 	Offline      bool   // HF_HUB_OFFLINE
 }
 
+// SetQAIRTRuntimePath chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its
+// libraries. It wins over TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After [Init], or
+// once the runtime is loaded, it returns [ErrAlreadyInitialised], even after [Deinit].
+func SetQAIRTRuntimePath(path string) error {
+	return call(func(a *arena) C.triga_status { return C.triga_set_qairt_runtime_path(a.text(path)) })
+}
+
 // Init is needed only for settings, which replace those of an earlier call and hold for the whole process.
 func Init(settings Settings) error {
 	return call(func(a *arena) C.triga_status {

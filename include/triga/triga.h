@@ -40,11 +40,12 @@ enum {
   TRIGA_ERROR_OUT_OF_MEMORY = 8,
   TRIGA_ERROR_IO = 9,
   TRIGA_ERROR_NETWORK = 10,
-  TRIGA_ERROR_CANCELLED = 11,  // a progress callback asked
-  TRIGA_ERROR_INTERNAL = 12,   // a fault of Triga's own
-  TRIGA_ERROR_DEVICE = 13,     // an accelerator that failed, or was lost
-  TRIGA_ERROR_CLOSED = 14,     // a handle that is not open
-  TRIGA_ERROR_CALLBACK = 15    // a callback threw a C++ exception
+  TRIGA_ERROR_CANCELLED = 11,           // a progress callback asked
+  TRIGA_ERROR_INTERNAL = 12,            // a fault of Triga's own
+  TRIGA_ERROR_DEVICE = 13,              // an accelerator that failed, or was lost
+  TRIGA_ERROR_CLOSED = 14,              // a handle that is not open
+  TRIGA_ERROR_CALLBACK = 15,            // a callback threw a C++ exception
+  TRIGA_ERROR_ALREADY_INITIALISED = 16  // a choice that the process has made for good
 };
 
 // UTF-8, which may hold NULs. `data` may be null if `size` is 0. In one that Triga returns, `data` is never
@@ -79,6 +80,12 @@ typedef struct triga_settings {
   triga_string certificates;   // SSL_CERT_FILE, or for a folder SSL_CERT_DIR
   bool offline;                // HF_HUB_OFFLINE
 } triga_settings;
+
+// Chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its libraries. It wins
+// over TRIGA_QAIRT_LIB and the installed runtime, and an empty path restores those. An unusable one fails
+// when a bundle loads. A process has one runtime: once triga_init has succeeded or the runtime is loaded,
+// this gives TRIGA_ERROR_ALREADY_INITIALISED, even after triga_deinit.
+TRIGA_API triga_status triga_set_qairt_runtime_path(triga_string path);
 
 // Needed only for settings, which replace those of an earlier call and hold for the whole process.
 // `settings` may be null.

@@ -9,6 +9,7 @@
 #include "capi/arguments.h"
 #include "capi/call.h"
 #include "capi/returned.h"
+#include "devices/qairt/runtime_path.h"
 #include "platform/files.h"
 #include "triga/log.h"
 
@@ -75,12 +76,26 @@ const char* triga_status_name(triga_status status) {
                                         "internal",
                                         "device",
                                         "closed",
-                                        "callback"};
+                                        "callback",
+                                        "already_initialised"};
   return static_cast<size_t>(status) < kNames.size() ? kNames[status] : "unknown";
 }
 
+triga_status triga_set_qairt_runtime_path(triga_string path) {
+  return guarded([&] {
+    if (qairt::set_runtime_path(read_name(path, "the QAIRT runtime's path"))) return;
+    throw CallError(
+        TRIGA_ERROR_ALREADY_INITIALISED,
+        "Triga is already initialised, and a process keeps its QAIRT runtime for good. Set the path "
+        "before any settings, and before a bundle is loaded.");
+  });
+}
+
 triga_status triga_init(const triga_settings* settings) {
-  return guarded([&] { override_env(variables_of(read_struct_or_defaults(settings, "settings"))); });
+  return guarded([&] {
+    override_env(variables_of(read_struct_or_defaults(settings, "settings")));
+    qairt::lock_runtime_path();
+  });
 }
 
 triga_status triga_deinit() {

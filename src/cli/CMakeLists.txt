@@ -8,7 +8,7 @@ target_compile_definitions(triga_installation PRIVATE TRIGA_VERSION="${PROJECT_V
 
 # All else that the program links.
 add_library(triga_cli_libraries INTERFACE)
-target_link_libraries(triga_cli_libraries INTERFACE triga_diagnose triga_server CLI11::CLI11)
+target_link_libraries(triga_cli_libraries INTERFACE triga_capi triga_diagnose triga_server CLI11::CLI11)
 if(NOT WIN32 AND NOT ANDROID)
   pkg_check_modules(libedit REQUIRED IMPORTED_TARGET GLOBAL libedit)
   target_link_libraries(triga_cli_libraries INTERFACE PkgConfig::libedit)

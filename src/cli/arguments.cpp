@@ -84,6 +84,8 @@ class Parser {
       throw UsageError(fmt::format("{}. {}", error.what(), help_hint()));
     }
     if (app_.get_subcommands().empty()) throw UsageError("no command was given\n\n" + app_.help());
+    const CLI::Option* qairt_lib = app_.get_subcommands().front()->get_option_no_throw(kQairtLibOption);
+    if (qairt_lib != nullptr && !qairt_lib->empty()) result_.common.qairt_lib = qairt_lib->results().back();
     if (log_level_) {
       result_.common.log_level = parse_log_level(*log_level_, "--log");
     } else if (const auto level = get_env("TRIGA_LOG")) {

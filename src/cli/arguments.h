@@ -27,6 +27,7 @@ struct CommonOptions {
   bool verbose = false;
   bool skip_update = false;
   LogLevel log_level = LogLevel::kInfo;
+  std::string qairt_lib;  // of the whole process, though only the commands that load a model take it
 };
 
 // --help or --version.

@@ -14,6 +14,7 @@
 #include "cli/store_commands.h"
 #include "cli/update_command.h"
 #include "cli/verify_command.h"
+#include "triga/triga.h"
 
 namespace triga::cli {
 namespace {
@@ -44,6 +45,8 @@ ExitStatus run_program(int argc, const char* const* argv) {
   try {
     const Arguments arguments = parse_arguments(argc, argv);
     send_log_to_standard_error(arguments.common.log_level);
+    if (triga_set_qairt_runtime_path(triga_str(arguments.common.qairt_lib.c_str())) != TRIGA_OK)
+      throw UsageError(triga_last_error());
     if (!is_one_of<PrintText, UpdateCommand, CompletionCommand, CompleteCommand>(arguments.command)) {
       check_for_update(arguments.common);
     }

@@ -94,6 +94,9 @@ inline CLI::Option* declare_stage_devices(CLI::App& command, std::map<std::strin
       ->trigger_on_parse();
 }
 
+// It is no part of LLMOptions, so the parser asks for its value.
+constexpr const char* kQairtLibOption = "--qairt-lib";
+
 // The options for loading that a robot policy takes too.
 inline void declare_placing(CLI::App& command, LLMOptions& options) {
   ParallelConfig& device = options.parallel_config;
@@ -111,6 +114,10 @@ inline void declare_placing(CLI::App& command, LLMOptions& options) {
                          "Steps with fewer tokens stay on the CPU; by default as measured"),
            command.add_option("--power-mode", device.power_mode,
                               "For an NPU: from low_power_saver to burst (the default)"),
+           command
+               .add_option(kQairtLibOption,
+                           "Qualcomm's runtime for bundles; by default TRIGA_QAIRT_LIB, or the installed one")
+               ->type_name("FOLDER"),
            command.add_flag_callback(
                "--no-device-check", [&device] { device.check_devices = false; },
                "Do not check an accelerator that is new to the model"),

@@ -146,7 +146,6 @@ def test_the_enums_are_numbered_as_the_header_is():
 
     statuses = re.findall(r"^  ([A-Z_]+)[,;]", (BINDING / "src/triga/Status.java").read_text(), re.MULTILINE)
     errors = {"UNKNOWN": 0} | numbered("ERROR")
-    del errors["CALLBACK"]  # for C++ exceptions, which no callback of the binding's throws
     assert {name: number for number, name in enumerate(statuses)} == errors
     for owner in ("Prompt", "Media"):
         kinds = re.search(r"enum Kind \{ (.*) \}", (BINDING / f"src/triga/{owner}.java").read_text())[1]

@@ -270,6 +270,7 @@ def test_the_store(triga, hub, tmp_path):
     assert (seen[-1].name, seen[-1].done) == ("owner/tiny", seen[-1].total)
     assert stored.path.startswith(str(tmp_path / "home"))
     assert triga.list_models() == [stored]
+    assert stored.runtime == "triga"
     assert triga.LLM("owner/tiny").info().path == stored.path
     triga.remove_model("owner/tiny")
     assert triga.list_models() == []

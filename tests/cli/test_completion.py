@@ -40,6 +40,7 @@ def test_it_offers_what_help_lists():
         (["infer", "model", "--messages", ""], [":files"]),
         (["run", "model", "--image", "a.png", "--audio", ""], [":files"]),
         (["serve", "--mmproj", ""], [":files"]),
+        (["serve", "--qairt-lib", ""], [":files"]),
         (["bench", "model", "--stage-device", "vision=g"], ["vision=gpu"]),
         (["act", "model", "--stage-device", "expert=n"], ["expert=npu"]),
         (["act", "model", "--observation", ""], [":files"]),

@@ -34,6 +34,11 @@ triga_status with_options(Jvm jvm, Arguments& in, jobject options, Call call) {
 
 jobject version(Jvm jvm) { return jvm.string(triga_str(triga_version())).object.release(); }
 
+void set_qairt_runtime_path(Jvm jvm, jobject path) {
+  Arguments in(jvm);
+  jvm.require_ok(triga_set_qairt_runtime_path(in.text(path, "path")));
+}
+
 void init(Jvm jvm, jobject settings) {
   Arguments in(jvm);
   const triga_settings converted = in.settings(settings);
@@ -179,6 +184,7 @@ JNINativeMethod method(const char* name, const char* signature) {
 jint register_methods(JNIEnv* env) {
   const JNINativeMethod methods[] = {
       method<version>("version", "()Ljava/lang/String;"),
+      method<set_qairt_runtime_path>("setQairtRuntimePath", "(Ljava/lang/String;)V"),
       method<init>("init", "(Ltriga/Settings;)V"),
       method<deinit>("deinit", "()V"),
       method<route_log>("routeLog", "()V"),

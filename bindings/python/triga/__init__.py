@@ -16,7 +16,7 @@ from triga.media import Media
 from triga.outputs import CompletionOutput, Logprob, Profile, RequestOutput, Segment, ToolCall
 from triga.prompts import TokensPrompt
 from triga.sampling_params import SamplingParams
-from triga.store import StoredModel, configure, list_models, pull, remove_model
+from triga.store import StoredModel, configure, list_models, pull, remove_model, set_qairt_runtime_path
 from triga.stream import Stream
 
 if _TYPE_CHECKING:
@@ -61,5 +61,6 @@ __all__ = [
     "pull",
     "remove_model",
     "resolve_device",
+    "set_qairt_runtime_path",
     "verify",
 ]

@@ -8,6 +8,7 @@ from triga._native import String, copy_as, function, returned, string
 from triga._waiting import OnProgress, interruptibly
 
 _init = function("triga_init", POINTER(_structs.Settings))
+_set_qairt_runtime_path = function("triga_set_qairt_runtime_path", String)
 _pull = function(
     "triga_pull", String, String, _structs.ProgressCallback, c_void_p, POINTER(POINTER(_structs.StoredModel))
 )
@@ -26,6 +27,15 @@ class StoredModel:
     commit: str
     pulled_at: str
     runtime: str = ""  # what runs it: "triga", or "qairt" for a bundle; empty if the path is
+
+
+def set_qairt_runtime_path(path: str | os.PathLike[str]) -> None:
+    """Chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its libraries.
+
+    It wins over TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After configure(), or once
+    the runtime is loaded, it raises an Error of the kind "already_initialised".
+    """
+    _set_qairt_runtime_path(string(path, "the path"))
 
 
 def configure(

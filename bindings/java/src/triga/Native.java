@@ -24,6 +24,8 @@ final class Native {
 
   static native String version();
 
+  static native void setQairtRuntimePath(String path);
+
   static native void init(Settings settings);
 
   static native void deinit();

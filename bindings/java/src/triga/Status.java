@@ -29,7 +29,11 @@ public enum Status {
   /** An accelerator that failed, or was lost. */
   DEVICE,
   /** A model or a stream that is not open. */
-  CLOSED;
+  CLOSED,
+  /** A C++ exception from a callback, which none of this binding's throws. */
+  CALLBACK,
+  /** A choice that the process has made for good. */
+  ALREADY_INITIALISED;
 
   static Status of(int number) {
     Status[] known = values();

@@ -11,6 +11,15 @@ public final class Triga {
     return Native.version();
   }
 
+  /**
+   * Chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its libraries. It wins over
+   * TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After {@link #init}, or once the runtime is
+   * loaded, it fails with {@link Status#ALREADY_INITIALISED}, even after {@link #deinit}.
+   */
+  public static void setQairtRuntimePath(String path) {
+    Native.setQairtRuntimePath(path);
+  }
+
   /** Needed only for settings, which replace those of an earlier call. */
   public static void init(Settings settings) {
     Native.init(settings);
