@@ -11,6 +11,7 @@
 #include "cli/progress_bar.h"
 #include "engine/policy/policy_files.h"
 #include "formats/policy/policy_checkpoint.h"
+#include "formats/qairt/bundle.h"
 #include "hub/store.h"
 
 namespace triga::cli {
@@ -59,11 +60,12 @@ void print_table(const std::vector<StoredModel>& models, bool with_paths) {
   }
 }
 
-// It may take its tokenizer and its backbone's config from other models. If those cannot be had, --backbone
-// can still stand in for them.
-void complete_policy(const StoredModel& model, const hub::PullOptions& options) {
+// A policy may take its tokenizer and its backbone's config from other models. If those cannot be had,
+// --backbone can still stand in for them. A bundle may be pulled where there is no NPU to try it on.
+void complete_and_check(const StoredModel& model, const hub::PullOptions& options) {
   try {
-    resolve_policy({.model = model.path.string()}, options);
+    if (is_policy_folder(model.path)) resolve_policy({.model = model.path.string()}, options);
+    if (model.runtime == Runtime::kQairt) qairt::open_bundle(model.path);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
     log_warning("{} is in the store, and cannot run as it is: {}", model.name, error.what());
@@ -78,7 +80,7 @@ void run(const PullCommand& command, const CommonOptions& options) {
   const StoredModel model = command.local_path.empty()
                                 ? store.pull(command.name, pull_options)
                                 : store.pull_local(command.name, command.local_path, pull_options);
-  if (is_policy_folder(model.path)) complete_policy(model, pull_options);
+  complete_and_check(model, pull_options);
   if (options.json) {
     print_json(stored_json(model));
   } else {

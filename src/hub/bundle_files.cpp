@@ -1,6 +1,7 @@
 #include "hub/bundle_files.h"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string>
 #include <utility>
@@ -10,13 +11,15 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/runtime.h"
+#include "platform/links.h"
 
 namespace triga::hub {
 namespace {
 
 constexpr std::string_view kGenieConfig = "genie_config.json";
-constexpr std::string_view kBundleMetadata = "metadata.json";
 constexpr std::string_view kGeniexManifest = "geniex.json";
+constexpr std::array<std::string_view, 3> kInEveryBundle = {kGenieConfig, "metadata.json", "tokenizer.json"};
 
 const Json* find_nested(const Json& root, std::initializer_list<std::string_view> keys) {
   const Json* at = &root;
@@ -140,19 +143,18 @@ bool is_bundle_weights(std::string_view path) {
 }
 
 bool holds_bundle(const Files& files) {
-  const auto is_shard = [](const Files::value_type& file) {
-    const std::string_view path = file.first;
-    return is_in_top_folder(path) && path.ends_with(".bin") && !path.starts_with("pytorch_model");
-  };
-  return files.contains(kGenieConfig) ||
-         (files.contains(kBundleMetadata) && std::ranges::any_of(files, is_shard));
+  std::vector<std::string> names;
+  for (const auto& [path, file] : files) {
+    if (is_in_top_folder(path)) names.emplace_back(path);
+  }
+  return runtime_of_files(names) == Runtime::kQairt;
 }
 
 std::set<std::string_view> find_bundle_files(Source& source, const Files& files, bool needs_weights) {
   std::set<std::string_view> paths;
   if (needs_weights) {
     paths = NamedFiles(source, files).find();
-    for (const std::string_view needed : {kBundleMetadata, std::string_view("tokenizer.json")}) {
+    for (const std::string_view needed : kInEveryBundle) {
       if (!files.contains(needed))
         fail(ErrorKind::kNotFound, "{} is a QAIRT bundle, but has no {}", source.listing().name, needed);
     }
@@ -160,6 +162,10 @@ std::set<std::string_view> find_bundle_files(Source& source, const Files& files,
   for (const auto& [path, file] : files) {
     if (is_in_top_folder(path) && (path.ends_with(".json") || (needs_weights && is_bundle_weights(path))))
       paths.insert(path);
+  }
+  // A copy would hide the link from the reader.
+  if (const std::filesystem::path& folder = source.listing().folder; !folder.empty()) {
+    for (const std::string_view path : paths) refuse_link_out_of_bundle(folder, folder / path);
   }
   return paths;
 }

@@ -15,7 +15,7 @@ bool is_bundle_weights(std::string_view path);
 bool holds_bundle(const Files& files);
 
 // The configs and the weights at its top, and whatever else its configs name. With weights, it refuses those
-// that are missing or known to be cut off, and a name that leaves the bundle.
+// that are missing or known to be cut off, and a name or a link that leaves the bundle.
 std::set<std::string_view> find_bundle_files(Source& source, const Files& files, bool needs_weights);
 
 }  // namespace triga::hub

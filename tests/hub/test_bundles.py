@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from hub.samples import MODEL, NAME, files_in, fill_cache, ggufs, listed, pulled, resolve, write_files
@@ -124,6 +125,7 @@ REFUSALS = {
     ),
     "no tokenizer": (without(FILES, "tokenizer.json"), ["no tokenizer.json"]),
     "no metadata": (without(FILES, "metadata.json"), ["no metadata.json"]),
+    "no config": (without(FILES, "genie_config.json"), ["no genie_config.json"]),
     "damaged config": (FILES | {"genie_config.json": b"{"}, ["genie_config.json of"]),
     "damaged manifest": (FILES | {"geniex.json": b"{"}, ["geniex.json of"]),
 }
@@ -137,6 +139,28 @@ def test_refusals_come_before_any_copy(hub, offer, tmp_path, store, case):
     assert all(word in message for word in words), message
     assert not hub.fetched() & set(WEIGHTS)
     assert not (store / "models").exists()
+
+
+def test_a_link_may_not_leave_the_bundle(tmp_path):
+    folder = write_files(tmp_path / "bundle", FILES)
+    (folder / SHARDS[0]).rename(folder / "kept")
+    (folder / SHARDS[0]).symlink_to("kept")
+    assert files_in(pulled("local/npu", "--local-path", folder)) == FILES
+    (folder / SHARDS[1]).rename(tmp_path / "outside.bin")
+    (folder / SHARDS[1]).symlink_to("../outside.bin")
+    assert f"{SHARDS[1]} is a link that leaves the bundle" in refusal(
+        "pull", "local/npu", "--local-path", folder
+    )
+
+
+def test_a_snapshot_in_the_cache_can_be_imported(cache):
+    assert files_in(pulled("local/npu", "--local-path", fill_cache(cache, BUNDLE, FILES))) == FILES
+
+
+def test_what_only_the_reader_can_tell_gets_a_warning(offer):
+    done = run("pull", *offer(FILES))
+    assert done.returncode == 0
+    assert re.search(rb"warning: .* cannot run as it is: .*metadata\.json", done.stderr), done.stderr
 
 
 def mutated(value, chance):
