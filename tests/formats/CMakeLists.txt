@@ -7,6 +7,9 @@ triga_test(formats USES triga_gguf_writer triga_graph)
 add_executable(checkpoint_probe checkpoint_probe.cpp)
 target_link_libraries(checkpoint_probe PRIVATE triga_formats)
 
+add_executable(bundle_reader_probe bundle_reader_probe.cpp)
+target_link_libraries(bundle_reader_probe PRIVATE triga_formats)
+
 add_executable(policy_probe policy_probe.cpp)
 target_link_libraries(policy_probe PRIVATE triga_formats)
 

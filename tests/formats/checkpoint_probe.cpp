@@ -7,33 +7,11 @@
 #include "base/grouped.h"
 #include "base/json.h"
 #include "formats/checkpoint.h"
+#include "rope_json.h"
 #include "triga/log.h"
 
 namespace triga {
-
-NLOHMANN_JSON_SERIALIZE_ENUM(RopeConfig::Scaling, {{RopeConfig::Scaling::kNone, "default"},
-                                                   {RopeConfig::Scaling::kLinear, "linear"},
-                                                   {RopeConfig::Scaling::kLlama3, "llama3"},
-                                                   {RopeConfig::Scaling::kYarn, "yarn"},
-                                                   {RopeConfig::Scaling::kLongRope, "longrope"}})
-
 namespace {
-
-Json to_json(const RopeConfig& rope) {
-  return {{"theta", rope.theta},
-          {"rotary_dim", rope.rotary_dim},
-          {"interleaved", rope.interleaved},
-          {"scaling", rope.scaling},
-          {"factor", rope.factor},
-          {"original_context", rope.original_context},
-          {"low_freq_factor", rope.low_freq_factor},
-          {"high_freq_factor", rope.high_freq_factor},
-          {"beta_fast", rope.beta_fast},
-          {"beta_slow", rope.beta_slow},
-          {"truncate", rope.truncate},
-          {"attention_factor", rope.attention_factor},
-          {"frequency_divisors", rope.frequency_divisors}};
-}
 
 // What the layer lacks is left out.
 Json to_json(const LayerConfig& layer) {
@@ -43,7 +21,7 @@ Json to_json(const LayerConfig& layer) {
                  {"kv_heads", layer.kv_heads},
                  {"head_dim", layer.head_dim},
                  {"window", layer.window},
-                 {"rope", to_json(layer.rope)}});
+                 {"rope", rope_json(layer.rope)}});
   } else {
     json["conv_taps"] = layer.conv_taps;
   }

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from formats.bundle_files import HEAD_DIM, Draft, Layout, read_bundle
 from formats.model_files import (
     CONFIG,
     EMBEDDING,
@@ -112,6 +113,28 @@ def test_rope(tmp_path, family, changes):
     theirs = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(tmp_path)).model.rotary_emb
     assert frequencies(rope) == pytest.approx(theirs.inv_freq.numpy(), rel=1e-5)
     assert rope["attention_factor"] == pytest.approx(theirs.attention_scaling)
+
+
+@pytest.mark.parametrize("original", [256, 512])
+def test_long_rope_of_a_bundle(tmp_path, original):
+    """The exporter leaves Phi's scaling, and that only a part of a head turns, out of genie_config.json."""
+    scaling = {"type": "longrope", "short_factor": [1, 1, 1, 2, 2, 2], "long_factor": [1, 2, 3, 5, 8, 13]}
+    draft = Draft(Layout(pairs=6, contexts=(512,)))
+    draft.files["config.json"] = CONFIG | {
+        "model_type": "phi3",
+        "hidden_size": 4 * HEAD_DIM,
+        "pad_token_id": 0,
+        "partial_rotary_factor": 0.75,
+        "max_position_embeddings": 8192,
+        "original_max_position_embeddings": original,
+        "rope_theta": draft.backend["rope-theta"],
+        "rope_scaling": scaling,
+    }
+    rope = read_bundle(draft.write(tmp_path))["rope"]
+    theirs = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(tmp_path)).model.rotary_emb
+    cos, _ = theirs(torch.zeros(1), torch.arange(512)[None])
+    angles = np.outer(np.arange(512), rope["theta"] ** (-np.arange(6) / 6) / rope["frequency_divisors"])
+    assert rope["attention_factor"] * np.cos(angles) == pytest.approx(cos[0, :, :6].numpy(), abs=1e-4)
 
 
 def expect_same_tensors(folder):

@@ -50,7 +50,7 @@ struct BundleVision {
 struct Bundle {
   std::filesystem::path folder;
   // Without layers. Its architecture is the bundle's model_id, and its context one more than the longest
-  // past. `media` is set with `vision`.
+  // past. `media` is set with `vision`. The hidden size is 0 if no tensor shows it, as in a lone shard.
   ModelConfig config;
   RopeConfig rope;  // its rotary_dim is twice the width of every cos and sin
   TokenId pad_token = 0;

@@ -36,7 +36,8 @@ std::string spell_graph_name(GraphSize size, ShardPlace place, bool with_phase) 
 }
 
 std::optional<ShardPlace> parse_shard_file_name(std::string_view name) {
-  const std::optional<size_t> total = take_last_number(name = name.substr(0, name.rfind(".bin")), "_of_");
+  name = name.substr(0, name.rfind(".bin"));
+  const std::optional<size_t> total = take_last_number(name, "_of_");
   std::optional<size_t> number = take_last_number(name, "part_");
   if (!number) number = take_last_number(name, "part");
   return total && number ? std::optional(ShardPlace{*number, *total}) : std::nullopt;

@@ -1,5 +1,6 @@
 #include "formats/qairt/shard_chain.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -47,6 +48,8 @@ void check_link(const ShardGraphs& before, const ShardGraphs& after) {
 }  // namespace
 
 std::vector<ShardGraphs> chain_shards(std::string_view file, std::vector<DecoderGraph> graphs) {
+  if (std::ranges::count(graphs, size_t{0}, rank_in_chain) == 0)
+    fail(ErrorKind::kInvalidFile, "{}: no graph in model_files takes input_ids or inputs_embeds", file);
   std::map<size_t, ShardGraphs> ranked;
   for (DecoderGraph& graph : graphs) {
     ShardGraphs& shard = ranked[rank_in_chain(graph)];
@@ -57,8 +60,6 @@ std::vector<ShardGraphs> chain_shards(std::string_view file, std::vector<Decoder
     shard.push_back(std::move(graph));
     checked_size(file, "the number of graphs in a shard", std::ssize(shard), kMaxGraphSizes);
   }
-  if (!ranked.contains(0))
-    fail(ErrorKind::kInvalidFile, "{}: no graph in model_files takes input_ids or inputs_embeds", file);
 
   std::vector<ShardGraphs> shards;
   size_t next_layer = 0;
