@@ -98,7 +98,7 @@ Bundle open_bundle(const std::filesystem::path& folder, bool with_vision) {
       !encoder_keys.empty() || files.metadata.section("genie").boolean("supports_vision") == true;
 
   Bundle bundle{.folder = folder};
-  const DecoderSizes sizes = read_shards(files, text_keys, has_encoder, bundle);
+  const DecoderSizes sizes = read_text_shards(files, text_keys, has_encoder, bundle);
   ModelConfig& config = bundle.config;
   config.architecture = files.metadata.string("model_id").value_or("unknown");
   config.vocab_size = sizes.vocabulary;

@@ -79,7 +79,8 @@ EmbeddingTable read_embedding_table(const BundleFiles& files, const DecoderSizes
            table.offset);
   }
   if (!table.encoding.has_real_values())
-    table.encoding.quantization = read_quantization(embedding.section("quant-param"), "offset", -1, element);
+    table.encoding.quantization =
+        read_scale_and_zero_point(embedding.section("quant-param"), "offset", -1, element);
 
   // A longer file is no safer: it has another type or shape than is stated.
   if (const uint64_t needed = uint64_t{sizes.vocabulary} * sizes.hidden * table.encoding.bytes();

@@ -45,7 +45,8 @@ TensorSpec read_tensor_spec(std::string_view where, const JsonSection& section, 
   // Some exports leave them on tensors that were compiled as floats.
   if (constexpr std::string_view kKey = "quantization_parameters";
       section.has(kKey) && stored_range(*element))
-    tensor.encoding.quantization = read_quantization(section.section(kKey), "zero_point", 1, *element);
+    tensor.encoding.quantization =
+        read_scale_and_zero_point(section.section(kKey), "zero_point", 1, *element);
 
   const std::vector<int64_t> shape = section.integers("shape");
   checked_size(section.file(), "the length of " + section.path_of("shape"), std::ssize(shape),
@@ -81,8 +82,8 @@ GraphEntry read_graph_entry(const JsonSection& model_files, std::string_view key
   return entry;
 }
 
-Quantization read_quantization(const JsonSection& section, std::string_view zero_key, int sign,
-                               Element element) {
+Quantization read_scale_and_zero_point(const JsonSection& section, std::string_view zero_key, int sign,
+                                       Element element) {
   const std::optional<double> scale = section.number("scale", kScaleRange);
   const std::optional<int64_t> stated = section.integer(zero_key);
   if (!scale || !stated) {

@@ -20,8 +20,8 @@ struct GraphEntry {
 GraphEntry read_graph_entry(const JsonSection& model_files, std::string_view key);
 
 // `section` has a scale, and under `zero_key` a number that `sign` turns into the zero point.
-Quantization read_quantization(const JsonSection& section, std::string_view zero_key, int sign,
-                               Element element);
+Quantization read_scale_and_zero_point(const JsonSection& section, std::string_view zero_key, int sign,
+                                       Element element);
 
 // The number in a name that is `before`, a number and `after`.
 std::optional<size_t> number_between(std::string_view name, std::string_view before, std::string_view after);

@@ -194,8 +194,8 @@ const DecoderGraph& sample_for(const ShardGraphs& shard, GraphSize size) {
 
 }  // namespace
 
-DecoderSizes read_shards(const BundleFiles& files, std::span<const std::string_view> keys, bool has_encoder,
-                         Bundle& bundle) {
+DecoderSizes read_text_shards(const BundleFiles& files, std::span<const std::string_view> keys,
+                              bool has_encoder, Bundle& bundle) {
   const std::string& file = files.metadata.file();
   const FileNames names = read_shard_names(files.dialog);
   for (const std::string_view name : names)

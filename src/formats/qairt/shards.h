@@ -10,7 +10,7 @@
 namespace triga::qairt {
 
 // Sets the bundle's shards and sizes. `keys` are the entries of model_files that are not an encoder's.
-DecoderSizes read_shards(const BundleFiles& files, std::span<const std::string_view> keys, bool has_encoder,
-                         Bundle& bundle);
+DecoderSizes read_text_shards(const BundleFiles& files, std::span<const std::string_view> keys,
+                              bool has_encoder, Bundle& bundle);
 
 }  // namespace triga::qairt
