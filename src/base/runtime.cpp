@@ -29,6 +29,9 @@ bool is_own_weight_file(std::string_view name) {
 
 Runtime runtime_of_files(std::span<const std::string> names) {
   const auto has = [names](std::string_view name) { return std::ranges::count(names, name) != 0; };
+  // A checkpoint stays one when a bundle has been exported into its folder.
+  if (has("config.json") && (has("model.safetensors") || has("model.safetensors.index.json")))
+    return Runtime::kTriga;
   const bool has_binary = std::ranges::any_of(names, may_be_context_binary);
   if (has_binary && has("genie_config.json")) return Runtime::kQairt;
   if (std::ranges::any_of(names, is_own_weight_file)) return Runtime::kTriga;

@@ -135,7 +135,7 @@ def test_a_missing_file_is_named(tmp_path, name):
         ("config.json metadata.json", False),
         ("config.json metadata.json pytorch_model.bin training_args.bin", False),
         ("config.json metadata.json optimizer.bin model.safetensors", False),
-        ("config.json genie_config.json model.safetensors", False),
+        ("config.json genie_config.json metadata.json a.bin model.safetensors", False),
         ("geniex.json model.gguf", False),
     ],
 )
