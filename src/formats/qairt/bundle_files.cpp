@@ -1,7 +1,8 @@
+#include "formats/qairt/bundle_files.h"
+
 #include "base/error.h"
 #include "formats/file_kind.h"
 #include "formats/folder_files.h"
-#include "formats/qairt/bundle_files.h"
 #include "platform/links.h"
 #include "platform/mapped_file.h"
 #include "platform/utf8_path.h"
