@@ -41,6 +41,17 @@ def test_the_program_runs_from_it(prefix):
     assert output(prefix / "bin/triga", "--version").startswith("triga ")
 
 
+def test_it_has_the_plugin_for_bundles_and_nothing_of_the_runtimes(prefix):
+    if not (BUILD / "lib/triga/libtriga_qairt.so").exists():
+        pytest.skip("built without ONNX Runtime's headers")
+    (plugin,) = prefix.rglob("libtriga_qairt.so")
+    assert output("nm", "-D", "--defined-only", plugin).split()[2:] == ["triga_qairt_plugin"]
+    assert "onnxruntime" not in output("ldd", plugin)
+    assert [path.name for path in prefix.rglob("*") if "Qnn" in path.name or "onnx" in path.name] == [
+        "onnxruntime.txt"
+    ]
+
+
 def test_the_program_finds_its_plugin_and_that_its_ggml(prefix):
     environment = os.environ | board()
     (plugin,) = prefix.rglob("libtriga-ggml.so")

@@ -5,7 +5,8 @@ if(TARGET triga_qairt)
   add_dependencies(npu_driver triga_qairt)
 endif()
 
-# It stands in for Qualcomm's libraries.
 add_library(fake_qnn MODULE fake_qnn.cpp)
-set_target_properties(fake_qnn PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib
-                                          CXX_VISIBILITY_PRESET default)
+add_library(stale_qairt_plugin MODULE stale_plugin.cpp)
+target_link_libraries(stale_qairt_plugin PRIVATE triga_base)
+set_target_properties(fake_qnn stale_qairt_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib
+                                                             CXX_VISIBILITY_PRESET default)

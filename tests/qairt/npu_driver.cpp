@@ -14,6 +14,7 @@
 #include "base/json.h"
 #include "base/stopwatch.h"
 #include "devices/qairt/runtime_path.h"
+#include "placement/probe/bundle_note.h"
 #include "placement/probe/bundle_trial.h"
 #include "platform/files.h"
 #include "triga/log.h"
@@ -90,8 +91,6 @@ class Driver {
     if (step.contains("run")) return run(slot(step["run"]), step);
     if (step.contains("at_once")) return at_once(step["at_once"]);
     if (step.contains("close")) slot(step["close"]).npu.reset();
-    if (step.contains("rename"))
-      std::filesystem::rename(step["rename"].get<std::string>(), step.at("to").get<std::string>());
     return describe_process();
   }
 
@@ -102,7 +101,13 @@ class Driver {
 
   static Json open(Opened& opened, const Json& step) {
     opened.request = read_request(step);
-    opened.npu = open_npu(opened.request, std::filesystem::path(get_env("TRIGA_HOME").value()) / "devices");
+    const std::filesystem::path store = get_env("TRIGA_HOME").value();
+    const NpuRequest& request = opened.request;
+    if (step.contains("untried")) {
+      BundleNote(store / "devices", choose_runtime(store), request.binaries, request.settings)
+          .write(std::vector<GraphNames>(request.binaries.size()));
+    }
+    opened.npu = open_npu(request, store / "devices");
     const DeviceInfo& info = opened.npu->info();
     return {{"id", info.id}, {"software", info.software}, {"power_mode", name(info.power_mode.value())}};
   }

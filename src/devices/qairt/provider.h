@@ -32,12 +32,13 @@ class LoadedBinary {
                                            std::span<std::byte* const> outputs) = 0;
 };
 
-// The graphs that a binary has beyond those asked for. Whoever loads it must know them: see ort/sessions.h.
-using OtherGraphs = std::vector<std::string>;
+// Those of a binary, as it spells them. Whoever loads it must know even those that are not asked for: see
+// ort/sessions.h.
+using GraphNames = std::vector<std::string>;
 
 struct TriedBinary {
   std::unique_ptr<LoadedBinary> loaded;
-  OtherGraphs other_graphs;
+  GraphNames graph_names;
 };
 
 // ONNX Runtime's way into QNN. Safe on any thread. Its errors name the binary's file.
@@ -53,7 +54,7 @@ class Provider {
   virtual TriedBinary try_out(const Binary& binary, const LoadOptions& options,
                               const std::function<void(size_t graph)>& on_run) = 0;
   // For a binary that has passed.
-  virtual std::unique_ptr<LoadedBinary> load(const Binary& binary, const OtherGraphs& other_graphs,
+  virtual std::unique_ptr<LoadedBinary> load(const Binary& binary, const GraphNames& graph_names,
                                              const LoadOptions& options) = 0;
 };
 

@@ -99,7 +99,7 @@ std::string both_chipsets(const HtpSettings& settings, const Provider& provider,
   const std::string theirs = describe_chipset(settings);
   std::string text = theirs.empty() ? "the bundle names no chipset" : "it was built for " + theirs;
   if (ours) return fmt::format("{}, and this NPU is Hexagon v{}", text, *ours);
-  return provider.is_simulator() ? text + ", and this is the simulator" : text;
+  return provider.is_simulator() ? text + ", and this is the simulator, which loads no shared weights" : text;
 }
 
 }  // namespace
@@ -123,9 +123,9 @@ Json describe_bundle_job(const RuntimeFiles& runtime, const std::vector<Binary>&
   return job;
 }
 
-std::vector<OtherGraphs> try_in_child(const RuntimeFiles& runtime, const std::vector<Binary>& binaries,
-                                      const LoadOptions& options) {
-  std::vector<OtherGraphs> other_graphs;
+std::vector<GraphNames> try_in_child(const RuntimeFiles& runtime, const std::vector<Binary>& binaries,
+                                     const LoadOptions& options) {
+  std::vector<GraphNames> graph_names;
   std::string doing =
       fmt::format("started from {}, in {}", runtime.origin, to_utf8(runtime.htp.parent_path()));
   const Binary* binary = &binaries.at(0);
@@ -138,8 +138,8 @@ std::vector<OtherGraphs> try_in_child(const RuntimeFiles& runtime, const std::ve
       doing = fmt::format("ran the graph {} of {}", quote(binary->graphs.at(index->get<size_t>()).name),
                           to_utf8(binary->file));
     }
-    if (const Json* names = find_member(message, "other_graphs"))
-      other_graphs.push_back(names->get<OtherGraphs>());
+    if (const Json* names = find_member(message, "graph_names"))
+      graph_names.push_back(names->get<GraphNames>());
     if (message.contains("unloading"))
       doing = "unloaded the binaries of " + to_utf8(binary->file.parent_path());
   };
@@ -148,7 +148,7 @@ std::vector<OtherGraphs> try_in_child(const RuntimeFiles& runtime, const std::ve
     fail(ErrorKind::kDevice, "the QAIRT runtime {} while it {}: {}",
          outcome.end == ProbeOutcome::End::kHung ? "hung" : "crashed", doing, outcome.detail);
   }
-  return other_graphs;
+  return graph_names;
 }
 
 void run_bundle_job(const Json& job, const ProbeMessenger& send) {
@@ -167,7 +167,7 @@ void run_bundle_job(const Json& job, const ProbeMessenger& send) {
     try {
       TriedBinary tried = provider.try_out(binary, options, [&](size_t graph) { send({{"graph", graph}}); });
       loaded.push_back(std::move(tried.loaded));
-      send({{"other_graphs", tried.other_graphs}});
+      send({{"graph_names", tried.graph_names}});
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUnsupported) throw;
       fail(error.kind(), "{} ({})", error.what(), both_chipsets(options.settings, provider, architecture));

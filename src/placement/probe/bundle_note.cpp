@@ -37,13 +37,13 @@ BundleNote::BundleNote(const std::filesystem::path& profile_folder, const Runtim
   key_ = stable_hash(facts);
 }
 
-std::optional<std::vector<OtherGraphs>> BundleNote::read() const {
+std::optional<std::vector<GraphNames>> BundleNote::read() const {
   if (std::error_code ignored; !is_regular_file(file_, ignored)) return std::nullopt;
   try {
     const Json note = parse_json(read_file(file_, kMiB), to_utf8(file_));
     if (note.at("format") != kBundleNoteFormat || note.at("key") != key_) return std::nullopt;
-    auto other_graphs = note.at("other_graphs").get<std::vector<OtherGraphs>>();
-    if (other_graphs.size() == binaries_) return other_graphs;
+    auto graph_names = note.at("graph_names").get<std::vector<GraphNames>>();
+    if (graph_names.size() == binaries_) return graph_names;
   } catch (const Error& error) {
     log_debug("{}", error.what());
   } catch (const Json::exception& error) {
@@ -52,8 +52,8 @@ std::optional<std::vector<OtherGraphs>> BundleNote::read() const {
   return std::nullopt;
 }
 
-void BundleNote::write(const std::vector<OtherGraphs>& other_graphs) const {
-  const Json note = {{"format", kBundleNoteFormat}, {"key", key_}, {"other_graphs", other_graphs}};
+void BundleNote::write(const std::vector<GraphNames>& graph_names) const {
+  const Json note = {{"format", kBundleNoteFormat}, {"key", key_}, {"graph_names", graph_names}};
   try {
     std::error_code ignored;
     create_directories(file_.parent_path(), ignored);

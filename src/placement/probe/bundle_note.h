@@ -18,9 +18,9 @@ class BundleNote {
   BundleNote(const std::filesystem::path& profile_folder, const RuntimeFiles& runtime,
              const std::vector<Binary>& binaries, const HtpSettings& settings);
 
-  // Each binary's other graphs, if just these binaries have passed with just this runtime.
-  std::optional<std::vector<OtherGraphs>> read() const;
-  void write(const std::vector<OtherGraphs>& other_graphs) const;
+  // Each binary's graphs, if just these binaries have passed with just this runtime.
+  std::optional<std::vector<GraphNames>> read() const;
+  void write(const std::vector<GraphNames>& graph_names) const;
 
  private:
   std::filesystem::path file_;

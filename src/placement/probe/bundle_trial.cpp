@@ -25,11 +25,11 @@ DeviceInfo describe_npu(const LoadedRuntime& runtime, PowerMode power_mode) {
 class LoadedNpu final : public Npu {
  public:
   LoadedNpu(const LoadedRuntime& runtime, const std::vector<Binary>& binaries,
-            const std::vector<OtherGraphs>& other_graphs, const LoadOptions& options)
+            const std::vector<GraphNames>& graph_names, const LoadOptions& options)
       : info_(describe_npu(runtime, options.power_mode)) {
     log_info("{}: {}, with {} through {}", info_.id, info_.description, info_.driver, info_.library);
     for (size_t index = 0; index < binaries.size(); ++index)
-      binaries_.push_back(runtime.provider.load(binaries[index], other_graphs.at(index), options));
+      binaries_.push_back(runtime.provider.load(binaries[index], graph_names.at(index), options));
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -55,15 +55,15 @@ std::unique_ptr<Npu> open_npu(const NpuRequest& request, const std::filesystem::
   report_cores(request.settings);
 
   const BundleNote note(profile_folder, runtime, request.binaries, request.settings);
-  std::optional<std::vector<OtherGraphs>> other_graphs = note.read();
-  if (!other_graphs) {
+  std::optional<std::vector<GraphNames>> graph_names = note.read();
+  if (!graph_names) {
     log_info("this bundle is new to this runtime, so a child process tries it first");
     const Stopwatch watch;
-    other_graphs = try_in_child(runtime, request.binaries, options);
+    graph_names = try_in_child(runtime, request.binaries, options);
     log_debug("the trial took {:.3f} s", watch.seconds());
-    note.write(*other_graphs);
+    note.write(*graph_names);
   }
-  return std::make_unique<LoadedNpu>(load_runtime(runtime), request.binaries, *other_graphs, options);
+  return std::make_unique<LoadedNpu>(load_runtime(runtime), request.binaries, *graph_names, options);
 }
 
 }  // namespace triga::qairt

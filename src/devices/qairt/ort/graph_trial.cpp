@@ -4,7 +4,7 @@
 #include <list>
 
 #include "base/error.h"
-#include "base/quote_list.h"
+#include "base/spelling.h"
 #include "devices/qairt/ort/transcript.h"
 #include "platform/pages.h"
 #include "platform/utf8_path.h"
@@ -26,21 +26,49 @@ class ZeroTensors {
   std::vector<std::byte*> addresses_;
 };
 
-// As the binary has them, in the order in which the provider has bound them.
-std::vector<std::string_view> bound_names(const Transcript& transcript, std::string_view kind) {
-  std::vector<std::string_view> names = transcript.after(fmt::format("model_{} = ", kind));
-  for (std::string_view& name : names) name = name.substr(0, name.rfind(" index = "));
-  return names;
+struct Binding {
+  std::string_view name;  // as the binary has it
+  size_t spec;            // the index of the tensor that it got
+};
+
+// In the order in which the provider has made them.
+std::vector<Binding> bindings(const Transcript& transcript, std::string_view kind) {
+  constexpr std::string_view kMiddle = " index = ";
+  std::vector<Binding> found;
+  for (const std::string_view line : transcript.after(fmt::format("model_{} = ", kind))) {
+    const size_t middle = line.rfind(kMiddle);
+    if (middle == line.npos) continue;
+    if (const auto index = parse_unsigned(line.substr(middle + kMiddle.size())))
+      found.push_back({line.substr(0, middle), *index});
+  }
+  return found;
+}
+
+// Graphs that were compiled as parts of one model cannot have the same names, so each puts a prefix of its
+// own before all of them.
+std::string_view prefix_of(const Binding& first, const std::vector<TensorSpec>& specs) {
+  if (first.spec >= specs.size() || !first.name.ends_with('_' + specs[first.spec].name)) return {};
+  return first.name.substr(0, first.name.size() - specs[first.spec].name.size());
 }
 
 // The provider binds a tensor whose name it is not given by its position, which may be that of another.
-void check_names(const std::string& graph, std::string_view kind, const std::vector<std::string_view>& bound,
-                 const std::vector<TensorSpec>& specs) {
-  constexpr size_t kMostListed = 12;
-  for (const std::string_view name : bound) {
-    if (std::ranges::count(specs, name, &TensorSpec::name) != 0) continue;
-    fail(ErrorKind::kInvalidFile, "{} has the {} {}, and the bundle's metadata has only {}", graph, kind,
-         quote(name), quote_list(specs, kMostListed, &TensorSpec::name));
+void check_names(const std::string& graph, std::string_view kind, const std::vector<Binding>& bound,
+                 std::string_view prefix, const std::vector<TensorSpec>& specs) {
+  for (const auto& [name, spec] : bound) {
+    const std::string given = spec < specs.size() ? specs[spec].name : "";
+    if (name == std::string(prefix) + given) continue;
+    fail(ErrorKind::kInvalidFile, "{} has the {} {} where the bundle's metadata has {}", graph, kind,
+         quote(name), quote(given));
+  }
+}
+
+// The provider passes over an input that the binary lacks.
+void check_all_taken(const std::string& graph, const std::vector<Binding>& bound,
+                     const std::vector<TensorSpec>& inputs) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (std::ranges::count(bound, index, &Binding::spec) != 0) continue;
+    fail(ErrorKind::kInvalidFile, "{} has no input {}, which the bundle's metadata lists", graph,
+         quote(inputs[index].name));
   }
 }
 
@@ -72,12 +100,15 @@ void try_graph(BinarySessions& sessions, const Binary& binary, size_t graph) {
   }
 
   const std::string name = fmt::format("the graph {} of {}", quote(spec.name), to_utf8(binary.file));
-  const auto bound_inputs = bound_names(transcript, "input");
-  const auto bound_outputs = bound_names(transcript, "output");
-  check_names(name, "input", bound_inputs, spec.inputs);
-  check_names(name, "output", bound_outputs, spec.outputs);
-  if (!bound_inputs.empty())
-    check_size(name, transcript, bound_outputs.empty() ? bound_inputs.back() : bound_outputs.back());
+  const std::vector<Binding> bound_inputs = bindings(transcript, "input");
+  const std::vector<Binding> bound_outputs = bindings(transcript, "output");
+  if (!bound_inputs.empty()) {
+    const std::string_view prefix = prefix_of(bound_inputs[0], spec.inputs);
+    check_names(name, "input", bound_inputs, prefix, spec.inputs);
+    check_names(name, "output", bound_outputs, prefix, spec.outputs);
+    check_size(name, transcript, (bound_outputs.empty() ? bound_inputs : bound_outputs).back().name);
+    if (!failure) check_all_taken(name, bound_inputs, spec.inputs);
+  }
   if (failure) std::rethrow_exception(failure);
 }
 

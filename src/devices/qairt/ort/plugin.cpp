@@ -20,13 +20,13 @@ class QnnProvider final : public Provider {
       on_run(graph);
       try_graph(*sessions, binary, graph);
     }
-    OtherGraphs other_graphs = sessions->other_graphs();
-    return {std::move(sessions), std::move(other_graphs)};
+    GraphNames graph_names = sessions->graph_names();
+    return {std::move(sessions), std::move(graph_names)};
   }
 
-  std::unique_ptr<LoadedBinary> load(const Binary& binary, const OtherGraphs& other_graphs,
+  std::unique_ptr<LoadedBinary> load(const Binary& binary, const GraphNames& graph_names,
                                      const LoadOptions& options) override {
-    return std::make_unique<BinarySessions>(environment_, binary, options, &other_graphs);
+    return std::make_unique<BinarySessions>(environment_, binary, options, &graph_names);
   }
 
  private:

@@ -15,6 +15,23 @@ namespace {
 
 std::mutex provider_mutex;
 
+constexpr std::string_view kNoSuchGraph = "not exists in table";
+
+// Most metadata does not name the graphs. Some exports call them "token_ar1_cl4096_1_of_2" and
+// "prompt_ar128_...", and others leave out the first word.
+std::string other_spelling(const std::string& graph) {
+  if (graph.starts_with("prompt_ar") || graph.starts_with("token_ar"))
+    return graph.substr(graph.find('_') + 1);
+  if (graph.starts_with("ar1_")) return "token_" + graph;
+  return graph.starts_with("ar") ? "prompt_" + graph : graph;
+}
+
+bool have_one_form(const std::vector<TensorSpec>& some, const std::vector<TensorSpec>& others) {
+  return std::ranges::equal(some, others, [](const TensorSpec& a, const TensorSpec& b) {
+    return a.name == b.name && a.bytes() == b.bytes();
+  });
+}
+
 bool says(std::string_view message, std::string_view words) { return message.find(words) != message.npos; }
 
 [[noreturn]] void refuse_load(const Binary& binary, const GraphSpec& graph, std::string_view why) {
@@ -23,11 +40,12 @@ bool says(std::string_view message, std::string_view words) { return message.fin
     fail(ErrorKind::kInvalidFile,
          "{} is cut off or damaged, or is no context binary that this QAIRT runtime reads: {}", file, why);
   }
-  if (says(why, "not exists in table") || says(why, "ep_cache_context does not exist")) {
+  if (says(why, kNoSuchGraph) || says(why, "ep_cache_context does not exist")) {
     fail(ErrorKind::kInvalidFile, "{} has no graph named {}, which the bundle's metadata implies", file,
          quote(graph.name));
   }
-  if (says(why, "Failed to create device") || says(why, "Failed to create context from binary")) {
+  if (says(why, "Failed to create device") || says(why, "Failed to create context from binary") ||
+      says(why, "contextCreateFromBinary failed")) {
     fail(ErrorKind::kUnsupported,
          "the NPU refuses {}. It may be for another chipset or a newer runtime, or not fit in memory: {}",
          file, why);
@@ -93,18 +111,28 @@ class SessionGraph final : public BoundGraph {
 }  // namespace
 
 BinarySessions::BinarySessions(Environment& environment, const Binary& binary, const LoadOptions& options,
-                               const OtherGraphs* other_graphs)
-    : environment_(environment), binary_(binary), options_(options), verbose_(other_graphs == nullptr) {
+                               const GraphNames* names)
+    : environment_(environment), binary_{binary.file}, options_(options), is_trial_(names == nullptr) {
   TRIGA_CHECK(!binary.graphs.empty());
+  for (const GraphSpec& graph : binary.graphs) {
+    const auto earlier = std::ranges::find(binary_.graphs, graph.name, &GraphSpec::name);
+    session_of_.push_back(static_cast<size_t>(earlier - binary_.graphs.begin()));
+    if (earlier == binary_.graphs.end()) binary_.graphs.push_back(graph);
+    const GraphSpec& first = binary_.graphs[session_of_.back()];
+    if (!have_one_form(first.inputs, graph.inputs) || !have_one_form(first.outputs, graph.outputs)) {
+      fail(ErrorKind::kInvalidFile, "the bundle's metadata gives the graph {} of {} in two forms",
+           quote(graph.name), to_utf8(binary.file));
+    }
+  }
   std::error_code failure;
   file_ = canonical(binary.file, failure);
   if (failure) fail(ErrorKind::kNotFound, "cannot open {}: {}", to_utf8(binary.file), failure.message());
   no_file_ = file_ / "none";  // a file is no folder
-  if (other_graphs != nullptr) other_graphs_ = *other_graphs;
+  if (names != nullptr) adopt(*names);
 
   const std::lock_guard lock(provider_mutex);
   try {
-    load(other_graphs != nullptr);
+    load();
   } catch (...) {
     empty_table();
     release();
@@ -119,20 +147,36 @@ BinarySessions::~BinarySessions() {
 
 std::unique_ptr<BoundGraph> BinarySessions::bind(size_t graph, std::span<std::byte* const> inputs,
                                                  std::span<std::byte* const> outputs) {
-  const GraphSpec& spec = binary_.graphs.at(graph);
+  const GraphSpec& spec = binary_.graphs[session_of_.at(graph)];
   try {
-    return std::make_unique<SessionGraph>(sessions_[graph], binary_.file, SessionTensors(spec.inputs, inputs),
+    return std::make_unique<SessionGraph>(sessions_[session_of_[graph]], binary_.file,
+                                          SessionTensors(spec.inputs, inputs),
                                           SessionTensors(spec.outputs, outputs));
   } catch (const Ort::Exception& failure) {
     fail(ErrorKind::kDevice, "cannot bind the tensors of {}: {}", to_utf8(binary_.file), failure.what());
   }
 }
 
-void BinarySessions::load(bool knows_other_graphs) {
+GraphNames BinarySessions::graph_names() const {
+  GraphNames names;
+  for (const GraphSpec& graph : binary_.graphs) names.push_back(graph.name);
+  names.insert(names.end(), other_graphs_.begin(), other_graphs_.end());
+  return names;
+}
+
+void BinarySessions::adopt(const GraphNames& names) {
+  other_graphs_ = names;
+  for (GraphSpec& graph : binary_.graphs) {
+    if (std::erase(other_graphs_, graph.name) != 0) continue;
+    if (std::erase(other_graphs_, other_spelling(graph.name)) != 0) graph.name = other_spelling(graph.name);
+  }
+}
+
+void BinarySessions::load() {
   empty_table();  // of what another user of the provider may have left under our names
   const std::optional<size_t> count = load_first_graph();
   if (binary_.graphs.size() == 1) return;
-  if (!knows_other_graphs && count != binary_.graphs.size()) {
+  if (is_trial_ && count != binary_.graphs.size()) {
     release();
     other_graphs_ = list_other_graphs();
     empty_table();
@@ -143,22 +187,28 @@ void BinarySessions::load(bool knows_other_graphs) {
 }
 
 std::optional<size_t> BinarySessions::load_first_graph() {
-  const Transcript transcript;
   const Sharing sharing = binary_.graphs.size() > 1 ? Sharing::kShared : Sharing::kNone;
-  try {
-    sessions_.push_back(environment_.make_session({file_, binary_.graphs[0], options_, sharing, verbose_}));
-  } catch (const Ort::Exception& failure) {
-    refuse_load(binary_, binary_.graphs[0], reason(failure, transcript));
+  const GraphSpec asked = binary_.graphs[0];
+  for (bool may_respell = is_trial_ && other_spelling(asked.name) != asked.name;; may_respell = false) {
+    const Transcript transcript;
+    try {
+      sessions_.push_back(
+          environment_.make_session({file_, binary_.graphs[0], options_, sharing, is_trial_}));
+      const auto counts = transcript.after("Graph count from QNN context: ");
+      return counts.empty() ? std::nullopt : parse_unsigned(counts[0]);
+    } catch (const Ort::Exception& failure) {
+      if (!may_respell || !says(failure.what(), kNoSuchGraph))
+        refuse_load(binary_, asked, reason(failure, transcript));
+    }
+    for (GraphSpec& graph : binary_.graphs) graph.name = other_spelling(graph.name);
   }
-  const auto counts = transcript.after("Graph count from QNN context: ");
-  return counts.empty() ? std::nullopt : parse_unsigned(counts[0]);
 }
 
 void BinarySessions::take_graph(const GraphSpec& graph) {
   const Transcript transcript;
   const Sharing sharing = &graph == &binary_.graphs.back() ? Sharing::kLastShared : Sharing::kShared;
   try {
-    sessions_.push_back(environment_.make_session({no_file_, graph, options_, sharing, verbose_}));
+    sessions_.push_back(environment_.make_session({no_file_, graph, options_, sharing, is_trial_}));
   } catch (const Ort::Exception& failure) {
     refuse_load(binary_, graph, reason(failure, transcript));
   }
@@ -166,10 +216,10 @@ void BinarySessions::take_graph(const GraphSpec& graph) {
 
 // The provider names them nowhere but in its complaint about a second load, while they are still in the
 // table.
-OtherGraphs BinarySessions::list_other_graphs() {
+GraphNames BinarySessions::list_other_graphs() {
   constexpr std::string_view kComplaint = "Duplicate graph names detect across sessions: ";
   const Transcript transcript;
-  OtherGraphs names;
+  GraphNames names;
   try {
     environment_.make_session({file_, binary_.graphs[0], options_, Sharing::kShared});
   } catch (const Ort::Exception& failure) {

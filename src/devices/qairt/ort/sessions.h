@@ -15,33 +15,36 @@ namespace triga::qairt::ort {
 
 class BinarySessions final : public LoadedBinary {
  public:
-  // Without `other_graphs`, it finds them out, and its sessions log all that they do.
+  // Without `names`, it finds them out, and its sessions log all that they do. Specs of one name share a
+  // session.
   BinarySessions(Environment& environment, const Binary& binary, const LoadOptions& options,
-                 const OtherGraphs* other_graphs);
+                 const GraphNames* names);
   ~BinarySessions() override;
 
-  const OtherGraphs& other_graphs() const { return other_graphs_; }
+  GraphNames graph_names() const;
 
   std::unique_ptr<BoundGraph> bind(size_t graph, std::span<std::byte* const> inputs,
                                    std::span<std::byte* const> outputs) override;
 
  private:
-  void load(bool knows_other_graphs);
+  void adopt(const GraphNames& names);
+  void load();
   // Gives the number of graphs in the binary, if the provider has logged it.
   std::optional<size_t> load_first_graph();
   void take_graph(const GraphSpec& graph);
-  OtherGraphs list_other_graphs();
+  GraphNames list_other_graphs();
   void discard(const std::string& graph) noexcept;
   void empty_table() noexcept;
   void release() noexcept;
 
   Environment& environment_;
-  Binary binary_;
-  std::filesystem::path file_;     // with links resolved
-  std::filesystem::path no_file_;  // for sessions that must not load anything
+  Binary binary_;                   // with each graph once
+  std::vector<size_t> session_of_;  // by the caller's index of a graph
+  std::filesystem::path file_;      // with links resolved
+  std::filesystem::path no_file_;   // for sessions that must not load anything
   LoadOptions options_;
-  bool verbose_;
-  OtherGraphs other_graphs_;
+  bool is_trial_;
+  GraphNames other_graphs_;             // that nobody asked for
   std::vector<Ort::Session> sessions_;  // the first owns the memory of all
 };
 
