@@ -348,6 +348,18 @@ class TestSimulator:
         binary["graphs"][4] = {**binary["graphs"][4], "outputs": {"y1": 16}}
         assert "in two forms" in drive(load(binary)).error
 
+    @pytest.mark.parametrize(
+        ("name", "expected"), [("ar8_cl16", "prompt_ar8_cl16"), ("token_ar1_cl16", "ar1_cl16")]
+    )
+    def test_graphs_are_found_under_their_other_spelling(self, binaries, name, expected):
+        binary = first_graphs(binaries[name], 2)
+        for graph in binary["graphs"]:
+            assert graph["name"].startswith(name)
+            graph["name"] = graph["name"].replace(name, expected, 1)
+        for tried in (True, False):
+            outcome = drive(load(binary), run(0), run(1))
+            assert (outputs(outcome.results), TRIAL in outcome.log) == ([7, 8], tried)
+
     def test_inputs_may_be_listed_in_any_order(self, binaries):
         for order in (["a1", "b1"], ["b1", "a1"]):
             binaries["plus10"]["graphs"][1]["inputs"] = dict.fromkeys(order, 8)

@@ -50,7 +50,7 @@ def model(graphs=1, offset=0, width=8, weights=None):
     return onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 21)], ir_version=10)
 
 
-def compile_model(wrapper, source, chip=("73", "60"), settings=()):
+def compile_model(wrapper, source, chip=("73", "60"), settings=(), provider=PROVIDER):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
@@ -59,7 +59,7 @@ def compile_model(wrapper, source, chip=("73", "60"), settings=()):
         options.add_session_config_entry(name, "1")
     options.add_session_config_entry("ep.context_file_path", str(wrapper))
     options.add_provider_for_devices(
-        [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER],
+        [device for device in onnxruntime.get_ep_devices() if device.ep_name == provider],
         {
             "backend_path": onnxruntime_qnn.get_qnn_htp_path(),
             "offload_graph_io_quantization": "0",
@@ -102,6 +102,9 @@ def compile_all(folder):
     first = compile_model(folder / "shared.onnx", model(1, **shared), settings=sharing[:1])
     second = compile_model(folder / "more.onnx", model(2, **shared), settings=sharing)
     binaries["shared_weights"] = {**first, "graphs": first["graphs"] + second["graphs"]}
+    for name in ("ar8_cl16", "token_ar1_cl16"):  # A graph's name begins with its provider's.
+        onnxruntime.register_execution_provider_library(name, onnxruntime_qnn.get_library_path())
+        binaries[name] = compile_model(folder / f"{name}.onnx", model(3), provider=name)
     return binaries
 
 

@@ -31,7 +31,7 @@ struct QnnInterfaceStart {
 std::string export_skel_folders(const std::vector<std::filesystem::path>& folders) {
   std::string list;
   for (const std::filesystem::path& folder : folders) list += (list.empty() ? "" : ";") + to_utf8(folder);
-  const std::string earlier = get_env("ADSP_LIBRARY_PATH").value_or("");
+  std::string earlier = get_env("ADSP_LIBRARY_PATH").value_or("");
   if (list.empty() || (earlier + ';').starts_with(list + ';')) return earlier;
   if (!earlier.empty()) list += ';' + earlier;
   set_env("ADSP_LIBRARY_PATH", list);
