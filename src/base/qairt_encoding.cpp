@@ -93,7 +93,7 @@ void decode(const std::byte* in, const Encoding& encoding, std::span<float> valu
   }
 }
 
-void fill(float value, const Encoding& encoding, std::byte* out, size_t count) {
+void fill_encoded(float value, const Encoding& encoding, std::byte* out, size_t count) {
   if (count == 0) return;
   encode({&value, 1}, encoding, out);
   const size_t bytes = count * encoding.bytes();

@@ -37,7 +37,7 @@ struct Encoding {
 // the encoding has, or to the end of its range.
 void encode(std::span<const float> values, const Encoding& encoding, std::byte* out);
 void decode(const std::byte* in, const Encoding& encoding, std::span<float> values);
-void fill(float value, const Encoding& encoding, std::byte* out, size_t count);
+void fill_encoded(float value, const Encoding& encoding, std::byte* out, size_t count);
 
 // Whether bytes in one encoding may be taken for the other: they agree, or one does not say what they mean.
 bool passes_unchanged(const Encoding& from, const Encoding& to);

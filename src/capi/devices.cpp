@@ -5,7 +5,7 @@
 #include "capi/arguments.h"
 #include "capi/call.h"
 #include "diagnose/device_list.h"
-#include "engine/model.h"
+#include "engine/model_loading.h"
 #include "placement/device_choice.h"
 #include "placement/report.h"
 
@@ -21,12 +21,6 @@ const triga_devices* hand_over(const FoundDevices& found) {
 }
 
 }  // namespace
-
-void add_devices_of(const PlacedGraph& stage, std::vector<DeviceInfo>& devices) {
-  for (const DeviceInfo* device : devices_in_use(stage)) {
-    if (std::ranges::count(devices, device->id, &DeviceInfo::id) == 0) devices.push_back(*device);
-  }
-}
 
 const triga_device* const* describe(const std::vector<DeviceInfo>& devices, Returned& returned) {
   return returned.array(devices, [&](const DeviceInfo& device) {

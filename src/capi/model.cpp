@@ -9,20 +9,13 @@
 #include "capi/request.h"
 #include "capi/store.h"
 #include "engine/model.h"
-#include "engine/options.h"
+#include "engine/model_loading.h"
 #include "engine/prompt_form.h"
 
 namespace triga::capi {
 namespace {
 
 using Models = Handles<EngineThread>;
-
-std::vector<DeviceInfo> devices_of(Model& model) {
-  std::vector<DeviceInfo> devices;
-  add_devices_of(model.take_turn().placed, devices);
-  if (model.encoder() != nullptr) add_devices_of(model.encoder()->take_turn().placed, devices);
-  return devices;
-}
 
 }  // namespace
 
@@ -40,7 +33,7 @@ triga_status triga_load_model(triga_string name, const triga_model_options* opti
     refuse_policy_options(given);
     EngineArgs args{read_options(name, given)};
     // Every refusal that needs no files comes before a download.
-    const DeviceChoice devices = choose_devices(checked(args.options).parallel_config, profile_folder());
+    const DeviceChoice devices = choose_devices_for(args.options);
     const hub::PullOptions pull =
         pull_options(args.options.model, {given.on_progress, given.progress_context});
     args.options.model = hub::resolve_model(args.options.model, pull).string();
@@ -60,7 +53,7 @@ triga_status triga_get_model_info(triga_model model, const triga_model_info** in
     const LLMOptions& options = engine->args().options;
     Model& loaded = *engine->args().model;
     const bool embeds = loaded.config().pooling.has_value();
-    const std::vector<DeviceInfo> devices = devices_of(loaded);
+    const std::vector<DeviceInfo> devices = loaded.devices();
     Returned returned;
     result = returned.hand_over(
         returned.keep(triga_model_info{.struct_size = sizeof(triga_model_info),

@@ -12,6 +12,7 @@
 #include "capi/options.h"
 #include "capi/prediction.h"
 #include "capi/store.h"
+#include "engine/graph_model.h"
 #include "engine/policy/policy_model.h"
 
 namespace triga::capi {

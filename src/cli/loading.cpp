@@ -9,14 +9,19 @@
 #include "cli/model_kind.h"
 #include "cli/progress_bar.h"
 #include "cli/run_summary.h"
-#include "engine/model.h"
+#include "engine/graph_model.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
+#include "engine/step_memory.h"
 #include "placement/report.h"
 
 namespace triga::cli {
 namespace {
 
-PlacedStages placed_stages(const Model& model) {
+// None for a bundle.
+PlacedStages placed_stages(Model& any) {
+  if (any.runtime() != Runtime::kTriga) return {};
+  const GraphModel& model = as_graph_model(any);
   PlacedStages stages{&model.placed()};
   if (model.encoder() != nullptr) stages.push_back(&model.encoder()->placed());
   return stages;
@@ -29,7 +34,7 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
   if (options.max_num_seqs == 0) options.max_num_seqs = 1;
   // A mistyped option should not wait for a download.
   as_usage([&] { checked(options); });
-  const DeviceChoice devices = choose_devices(options.parallel_config, profile_folder());
+  const DeviceChoice devices = choose_devices_for(options);
   const std::filesystem::path path = hub::resolve_model(options.model, {make_progress_bar(common)});
   refuse_policy(options.model, path);
   options.model = path.string();
@@ -43,7 +48,7 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
 
 std::string describe_run(const EngineArgs& args) {
   return fmt::format("{}, {} weights, {} KV cache", args.model->describe_devices(),
-                     args.model->describe_weights(), args.options.kv_dtype);
+                     args.model->describe_weights(), args.kv_cache->dtype_name());
 }
 
 std::string describe_load(const Loaded& loaded) {
@@ -51,12 +56,21 @@ std::string describe_load(const Loaded& loaded) {
 }
 
 void add_run(Json& result, const EngineArgs& args) {
-  add_devices(result, placed_stages(*args.model));
-  result["placement"] = placement_json(args.model->placed());
-  if (const EncoderStage* encoder = args.model->encoder())
-    result["encoder_placement"] = placement_json(encoder->placed());
+  result["runtime"] = name(args.model->runtime());
+  if (const PlacedStages stages = placed_stages(*args.model); !stages.empty()) {
+    add_devices(result, stages);
+    result["placement"] = placement_json(*stages.front());
+    if (stages.size() > 1) result["encoder_placement"] = placement_json(*stages.back());
+  } else {
+    const DeviceInfo npu = args.model->devices().front();
+    result["ran_on"] = RanOn{{npu.id, 1}};
+    result["device"] = npu.description;
+    result["device_memory"] = Json::object();
+    result["isa"] = npu.isa;
+    result["threads"] = npu.threads;
+  }
   result["weights"] = args.model->describe_weights();
-  result["kv_dtype"] = args.options.kv_dtype;
+  result["kv_dtype"] = args.kv_cache->dtype_name();
 }
 
 }  // namespace triga::cli

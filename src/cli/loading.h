@@ -25,7 +25,8 @@ std::string describe_run(const EngineArgs& args);
 // Such as "1.20 s; CUDA0 holds 5.3 GB": the time to load, and what devices hold now, if they can tell.
 std::string describe_load(const Loaded& loaded);
 
-// Adds ran_on, device, placement, any encoder_placement, device_memory, isa, threads, weights and kv_dtype.
+// Adds runtime, ran_on, device, any placement and encoder_placement, device_memory, isa, threads, weights and
+// kv_dtype.
 void add_run(Json& result, const EngineArgs& args);
 
 }  // namespace triga::cli

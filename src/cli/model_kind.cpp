@@ -8,10 +8,10 @@
 #include "base/json.h"
 #include "base/policy_stage.h"
 #include "cli/progress_bar.h"
-#include "engine/model.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
 #include "formats/policy/policy_checkpoint.h"
-#include "hub/entry.h"
+#include "hub/store.h"
 #include "platform/files.h"
 
 namespace triga::cli {
@@ -29,12 +29,6 @@ void check_for_either_kind(LLMOptions options) {
   as_usage([&] { checked(options); });
 }
 
-bool is_on_this_machine(const std::string& model) {
-  if (std::error_code ignored; exists(expand_user(model), ignored)) return true;
-  const auto name = hub::try_parse_model_name(model);
-  return name && hub::find_model(hub::Store().root(), *name);
-}
-
 void refuse_options(const std::vector<std::string>& given, std::string_view why) {
   if (given.empty()) return;
   throw UsageError(fmt::format("{} {} {}", fmt::join(given, ", "), given.size() == 1 ? "is" : "are", why));
@@ -47,7 +41,7 @@ LocatedModel locate_model(const LLMOptions& options, const PolicyArguments& poli
   const std::string& model = options.model;
   check_for_either_kind(options);
   // Loading looks for the devices again, so this is only to spare a download.
-  if (!is_on_this_machine(model)) choose_devices(options.parallel_config, profile_folder());
+  if (!runtime_if_here(model)) choose_devices(options.parallel_config, profile_folder());
 
   LocatedModel located{hub::resolve_model(model, {make_progress_bar(common)})};
   if (!is_policy_folder(located.path)) {

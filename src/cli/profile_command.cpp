@@ -151,6 +151,7 @@ void run(const ProfileCommand& command, const CommonOptions& options) {
   check_governors(command.strict);
   const LocatedModel located = locate_model(command.options, command.policy, options);
   if (located.policy) return show_policy_profile(*located.policy, command, options);
+  check_can_profile(located.path);
 
   const Loaded loaded =
       load(sized_for_profile(plan, located.in(command.options)), options, /*needs_tokenizer=*/false,

@@ -48,7 +48,7 @@ void run(const RunCommand& command, const CommonOptions& options) {
         InferCommand{
             .options = command.options, .input = input, .sampling = command.sampling, .is_for_run = true},
         options);
-  if (command.options != LLMOptions{.model = command.options.model})
+  if (command.options != LLMOptions{.model = command.options.model} || !options.qairt_lib.empty())
     log_warning("the server has loaded the model in its own way, so the options for loading are ignored");
 
   // The server could not name a file that it refuses.

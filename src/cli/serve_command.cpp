@@ -1,5 +1,7 @@
 #include "cli/serve_command.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
@@ -7,17 +9,26 @@
 #include "cli/model_kind.h"
 #include "cli/output.h"
 #include "cli/policy_loading.h"
-#include "engine/model.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
+#include "hub/store.h"
 #include "server/access.h"
 #include "server/server.h"
 
 namespace triga::cli {
 namespace {
 
+bool may_serve_bundle(const LLMOptions& loading) {
+  if (!loading.model.empty()) return runtime_if_here(loading.model) == Runtime::kQairt;
+  return std::ranges::any_of(hub::Store().list(), [](const hub::StoredModel& model) {
+    return runtime_if_here(model.name) == Runtime::kQairt;
+  });
+}
+
 void check_for_language_models(const LLMOptions& loading) {
   as_usage([&] { checked(loading); });
-  choose_devices(loading.parallel_config, profile_folder());
+  // A bundle runs whatever device is named.
+  if (!may_serve_bundle(loading)) choose_devices(loading.parallel_config, profile_folder());
 }
 
 void load_into(server::Server& server, const ServeCommand& command, const CommonOptions& options) {

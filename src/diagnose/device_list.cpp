@@ -1,6 +1,6 @@
 #include "diagnose/device_list.h"
 
-#include "engine/model.h"
+#include "engine/model_loading.h"
 #include "placement/probe/survey.h"
 
 namespace triga {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "engine/model.h"
+#include "engine/model_loading.h"
 #include "placement/device_choice.h"
 
 namespace triga {

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "diagnose/phase_recorder.h"
 #include "diagnose/random_sequences.h"
-#include "engine/model.h"
+#include "engine/graph_model.h"
 #include "engine/options.h"
 #include "triga/engine_core.h"
 
@@ -35,7 +35,7 @@ class Profiler {
 
   // One piece of a typical size.
   PhaseProfile encode(EncoderStage& encoder) const {
-    const MediaPiece& piece = encoder.sample_piece();
+    const MediaPiece& piece = encoder.processor().sample;
     std::vector<float> rows(piece.tokens * encoder.row_size());
     encoder.encode(piece, rows);  // the warm-up
     PhaseRecorder recorder = record(std::string(stage_name(args_.model->config().media->kind)));
@@ -97,7 +97,9 @@ class Profiler {
 
  private:
   PhaseRecorder record(std::string name) const {
-    const auto observe = [this](RunObserver* observer) { args_.model->set_observer(observer); };
+    const auto observe = [this](RunObserver* observer) {
+      as_graph_model(*args_.model).set_observer(observer);
+    };
     return {std::move(name), observe, clock_, keep_timeline_};
   }
 
@@ -133,18 +135,27 @@ LLMOptions sized_for_profile(BenchPlan plan, LLMOptions options) {
   return sized_for(plan, options);
 }
 
+void check_can_profile(const std::filesystem::path& model) {
+  if (runtime_of(model) == Runtime::kTriga) return;
+  fail(ErrorKind::kUnsupported,
+       "{} is a QAIRT bundle, whose ops are compiled into binaries and cannot be profiled. \"triga bench\" "
+       "gives its speed.",
+       model.string());
+}
+
 Profile run_profile(const EngineArgs& args, const BenchPlan& plan, bool keep_timeline) {
   check_room_for(args, plan.sequences);
+  const GraphModel& model = as_graph_model(*args.model);
   const Profiler profiler(args, plan, keep_timeline);
   Profile profile;
-  if (EncoderStage* encoder = args.model->encoder()) profile.phases.push_back(profiler.encode(*encoder));
+  if (EncoderStage* encoder = model.encoder()) profile.phases.push_back(profiler.encode(*encoder));
   const bool is_speech = args.model->memory_slots() != 0;
   if (plan.prompt_tokens != 0)
     profile.phases.push_back(plan.depth != 0 || is_speech ? profiler.prefill_by_hand() : profiler.prefill());
   if (plan.decode_tokens != 0)
     profile.phases.push_back(is_speech ? profiler.decode_by_hand() : profiler.decode());
   // Last, so that the clocks and the temperature are those that the model ran at.
-  profile.limits = args.model->placed().host().measure_limits();
+  profile.limits = model.placed().host().measure_limits();
   return profile;
 }
 

@@ -1,6 +1,7 @@
 // Runs a benchmark's workload once, through the engine, and times every step of it.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct Profile {
 
 // As sized_for(), with room for the tokens that the engine samples.
 LLMOptions sized_for_profile(BenchPlan plan, LLMOptions options);
+
+// Throws for a model that has no ops of ours.
+void check_can_profile(const std::filesystem::path& model);
 
 // `args` is completed, from options sized for the profile. The plan's repetitions are ignored.
 Profile run_profile(const EngineArgs& args, const BenchPlan& plan, bool keep_timeline);

@@ -19,6 +19,8 @@ std::vector<TokenId> random_token_ids(size_t count, size_t vocab_size, uint64_t 
 
 void check_room_for(const EngineArgs& args, size_t sequences) {
   const CachePlan& plan = args.kv_cache->plan();
+  if (plan.is_contiguous && sequences > 1)
+    fail(ErrorKind::kUnsupported, "a QAIRT bundle runs one sequence at a time, not {}", sequences);
   const bool lacks_windows = plan.window != 0 && plan.sizes.window_blocks < plan.sizes.blocks;
   if (plan.sequences >= sequences || (!lacks_windows && plan.sizes.slots == 0)) return;
   fail(ErrorKind::kOutOfMemory, "there is memory for the {} of {} sequences, not of {}",
@@ -26,7 +28,7 @@ void check_room_for(const EngineArgs& args, size_t sequences) {
 }
 
 RandomSequences::RandomSequences(const EngineArgs& args, size_t sequences, size_t depth)
-    : runner_(args),
+    : runner_(args.model->make_runner(args)),
       step_tokens_(args.options.scheduler_config.max_num_batched_tokens),
       length_(args.options.max_model_len),
       memory_slots_(args.model->memory_slots()),
@@ -35,7 +37,7 @@ RandomSequences::RandomSequences(const EngineArgs& args, size_t sequences, size_
       depth_(depth),
       block_tokens_(args.options.block_size_tokens),
       blocks_behind_(blocks_behind(args.kv_cache->plan().window, block_tokens_)),
-      tokens_(random_token_ids(sequences * length_, runner_.vocab_size(), 0)),
+      tokens_(random_token_ids(sequences * length_, runner_->vocab_size(), 0)),
       blocks_(sequences * blocks_each_),
       no_media_(sequences),
       windows_(sequences, {std::vector<uint32_t>(args.kv_cache->plan().window != 0 ? blocks_each_ : 0)}),
@@ -46,9 +48,9 @@ RandomSequences::RandomSequences(const EngineArgs& args, size_t sequences, size_
   if (memory_slots_ != 0) write_memory(*args.model->encoder());
 }
 
-void RandomSequences::write_memory(EncoderStage& encoder) {
+void RandomSequences::write_memory(MediaEncoder& encoder) {
   std::vector<float> rows(memory_slots_ * encoder.row_size());
-  encoder.encode(encoder.sample_piece(), rows);
+  encoder.encode(encoder.processor().sample, rows);
   const SequenceMedia media{.piece = {0, memory_slots_}, .rows = rows.data()};
   for (size_t sequence = 0; sequence < sequences_; ++sequence) {
     const auto blocks = std::span(blocks_).subspan(sequence * blocks_each_, blocks_each_);
@@ -56,7 +58,7 @@ void RandomSequences::write_memory(EncoderStage& encoder) {
       const ScheduledSequence part{sequence,
                                    std::span(tokens_).first(std::min(cached + step_tokens_, memory_slots_)),
                                    cached, 0, blocks};
-      runner_.run({&part, 1}, {}, {&media, 1});
+      runner_->run({&part, 1}, {}, {&media, 1});
     }
   }
 }
@@ -105,7 +107,7 @@ void RandomSequences::slide(Window& window, size_t begin, size_t end) {
 }
 
 void RandomSequences::run_step() {
-  runner_.run(step_, draws_, std::span(no_media_).first(step_.size()));
+  runner_->run(step_, draws_, std::span(no_media_).first(step_.size()));
   for (const ScheduledSequence& sequence : step_)
     slide(windows_[sequence.request_id], sequence.tokens.size(), sequence.tokens.size());
   draws_.clear();

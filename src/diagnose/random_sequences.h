@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/encoder_stage.h"
 #include "engine/step_runner.h"
 
 namespace triga {
@@ -36,9 +35,9 @@ class RandomSequences {
   // Makes it hold just the blocks that tokens [begin, end) see.
   void slide(Window& window, size_t begin, size_t end);
   void run_step();
-  void write_memory(EncoderStage& encoder);
+  void write_memory(MediaEncoder& encoder);
 
-  StepRunner runner_;
+  std::unique_ptr<StepRunner> runner_;
   size_t step_tokens_;
   size_t length_;
   size_t memory_slots_;

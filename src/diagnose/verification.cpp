@@ -9,7 +9,8 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "diagnose/policy_verification.h"
-#include "engine/model.h"
+#include "engine/graph_model.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
 #include "engine/policy/policy_files.h"
 #include "formats/policy/policy_checkpoint.h"
@@ -28,6 +29,14 @@ verify::Listener listener_for(const DeviceInfo& device, Segment body, const Veri
     if (entered->stage == verify::Stage::kTrial)
       how.on_trial(device, entered->suspect.nodes.end - body.begin, body.size(), false);
   };
+}
+
+void refuse_bundle(const std::string& model) {
+  if (runtime_if_here(model) != Runtime::kQairt) return;
+  fail(ErrorKind::kUnsupported,
+       "{} is a QAIRT bundle, which holds no weights that the reference could run. To check it, compare its "
+       "\"triga score\" with that of the model that it was made from.",
+       model);
 }
 
 Verification verify_language_model(const std::filesystem::path& path, const LLMOptions& options,
@@ -111,12 +120,14 @@ Verified verify_stage(std::string_view stage, const CheckRequest& request, size_
 
 Verification verify_model(const LLMOptions& options, const VerifyOptions& how) {
   // All that needs no files is refused before any is pulled.
+  refuse_bundle(options.model);
   LLMOptions of_either = options;
   std::erase_if(of_either.parallel_config.stage_devices,
                 [](const auto& entry) { return parse_policy_stage(entry.first).has_value(); });
   const DeviceChoice text_choice = choose_devices(checked(of_either).parallel_config, profile_folder());
 
   const std::filesystem::path path = hub::resolve_model(options.model, how.pull);
+  refuse_bundle(path.string());
   if (is_policy_folder(path)) {
     if (!options.weight_file.empty() || !options.mmproj.empty()) {
       fail(ErrorKind::kInvalidArgument,

@@ -17,6 +17,7 @@ CacheLedger::CacheLedger(const CachePlan& plan, size_t block_tokens, size_t idle
       caches_(idle_blocks != 0),
       has_window_(plan.window != 0),
       has_state_(plan.sizes.slots != 0),
+      is_contiguous_(plan.is_contiguous),
       windows_(plan.sizes.window_blocks, std::min(idle_blocks, plan.resume_points * (behind_ + 1)),
                plan.sizes.blocks),
       slots_(plan.sizes.slots, std::min(idle_blocks, plan.resume_points), plan.sizes.blocks),
@@ -47,6 +48,7 @@ size_t CacheLedger::resume(Holding& holding, std::span<const TokenId> tokens) {
   const size_t matched = table.indexed;
   const size_t point = last_resume_point(table);
   blocks_.release(table, point);
+  if (is_contiguous_) forget_idle();  // the sequence is about to write over all that follows the point
   if (has_window_) {
     holding.window_begin = window_start(point);
     holding.window.assign(holding.window_begin, 0);

@@ -72,6 +72,7 @@ class CacheLedger {
   const bool caches_;
   const bool has_window_;
   const bool has_state_;
+  const bool is_contiguous_;
   TiedPool windows_;
   TiedPool slots_;
   BlockPool blocks_;

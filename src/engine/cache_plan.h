@@ -19,6 +19,8 @@ struct CachePlan {
   // room of sequences that do not run.
   size_t resume_points = 0;
   bool has_room_for_points = false;  // for a few of them even when all sequences run
+  // It holds one sequence, each token in its own place, whatever the numbers of the blocks.
+  bool is_contiguous = false;
 };
 
 inline constexpr size_t kDefaultPrefixCacheBytes = 2 * kGiB;

@@ -5,9 +5,8 @@
 #include <span>
 #include <variant>
 
-#include "models/encoder.h"
+#include "engine/media_encoder.h"
 #include "placement/place.h"
-#include "triga/outputs.h"
 
 namespace triga {
 
@@ -17,23 +16,21 @@ struct StageTurn {
   PlacedGraph& placed;
 };
 
-// A model's encoder of images or audio, on its devices. Any thread may call it.
-class EncoderStage {
+// An encoder that is a graph of our own ops.
+class EncoderStage final : public MediaEncoder {
  public:
   // `request` is the text stage's, with this stage's devices.
   EncoderStage(Encoder encoder, const Tower& tower, PlaceRequest request);
 
-  const Processor& processor() const { return processor_; }
+  const Processor& processor() const override { return processor_; }
   const std::variant<VisionConfig, AudioConfig>& tower_config() const { return tower_config_; }
-  const MediaPiece& sample_piece() const { return processor_.sample; }
 
-  // As Model's.
+  // As GraphModel's.
   const PlacedGraph& placed() const { return *placed_; }
   StageTurn take_turn() { return {std::unique_lock(running_), *placed_}; }
 
-  size_t row_size() const { return placed_->graph().nodes.back().width; }
-  // result: [piece.tokens, row_size()]. Throws kNumeric if it is not finite.
-  RanOn encode(const MediaPiece& piece, std::span<float> result);
+  size_t row_size() const override { return placed_->graph().nodes.back().width; }
+  RanOn encode(const MediaPiece& piece, std::span<float> result) override;
 
  private:
   Processor processor_;

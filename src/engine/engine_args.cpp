@@ -31,8 +31,8 @@ EngineArgs EngineArgs::completed() const {
   args.kv_cache->check_made_for(*args.model);
   const CachePlan& plan = args.kv_cache->plan();
   sizes.kv_num_blocks = plan.sizes.blocks;
-  sizes.block_size_tokens = args.kv_cache->format().block_tokens;
-  sizes.kv_dtype = name(args.kv_cache->format().dtype);
+  sizes.block_size_tokens = args.kv_cache->block_tokens();
+  if (args.model->runtime() == Runtime::kTriga) sizes.kv_dtype = args.kv_cache->dtype_name();
   // Where all layers slide, a block holds only its token ids.
   const KvCosts& costs = args.kv_cache->costs();
   const size_t block_bytes = std::max(costs.block + (plan.window == 0 ? costs.window_block : 0),
@@ -40,6 +40,7 @@ EngineArgs EngineArgs::completed() const {
   sizes.prefix_cache_blocks =
       std::min(sizes.kv_num_blocks,
                sizes.prefix_cache_blocks.value_or(ceil_div(kDefaultPrefixCacheBytes, block_bytes)));
+  if (plan.is_contiguous) sizes.max_num_seqs = 1;
   if (plan.sizes.slots != 0 && plan.sequences < sizes.max_num_seqs) {
     log_info("max_num_seqs is {}, not {}: the KV cache has room for the recurrent state of no more",
              plan.sequences, sizes.max_num_seqs);

@@ -1,15 +1,42 @@
 #include "engine/prompt_encoder.h"
 
+#include <map>
 #include <utility>
 
 #include "base/error.h"
 #include "engine/model.h"
+#include "engine/qairt/bundle_model.h"
+#include "engine/qairt/vision_encoder.h"
 #include "formats/audio_config.h"
 #include "formats/gguf_parts.h"
 #include "hub/store.h"
 #include "triga/engine_args.h"
 
 namespace triga {
+namespace {
+
+// For a model whose own template is missing or will not do.
+std::optional<std::string> built_in_template(const std::filesystem::path& folder) {
+  return runtime_of(folder) == Runtime::kQairt ? qairt::built_in_chat_template(folder)
+                                               : built_in_audio_template(folder);
+}
+
+Processor read_processor(const std::filesystem::path& model, const LLMOptions& options,
+                         const MediaFile& file) {
+  if (runtime_of(model) == Runtime::kQairt) {
+    const qairt::Bundle bundle = qairt::read_bundle(model, options);
+    check_takes_media(bundle.config, bundle.why_no_vision, file);
+    return qairt::make_processor(*bundle.vision);
+  }
+  const Checkpoint checkpoint =
+      open_checkpoint(model, {.weight_file = options.weight_file, .mmproj = options.mmproj});
+  check_takes_media(checkpoint.config, checkpoint.why_no_tower, file);
+  if (checkpoint.config.media->memory_slots != 0)
+    fail(ErrorKind::kUnsupported, "a speech model takes no chat");
+  return build_encoder(checkpoint, std::nullopt).processor;
+}
+
+}  // namespace
 
 std::shared_ptr<const Tokenizer> read_tokenizer(const std::filesystem::path& model) {
   return std::make_shared<Tokenizer>(is_directory(model) ? Tokenizer::from_folder(model)
@@ -21,15 +48,10 @@ std::shared_ptr<const Tokenizer> load_tokenizer(const LLMOptions& options) {
 }
 
 ProcessorSource processors_from_files(std::filesystem::path model, const LLMOptions& options) {
-  const CheckpointOptions files{.weight_file = options.weight_file, .mmproj = options.mmproj};
-  return [model = std::move(model), files,
-          processor = std::optional<Processor>()](const MediaFile& file) mutable -> const Processor& {
-    const Checkpoint checkpoint = open_checkpoint(model, files);
-    check_takes_media(checkpoint.config, checkpoint.why_no_tower, file);
-    if (checkpoint.config.media->memory_slots != 0)
-      fail(ErrorKind::kUnsupported, "a speech model takes no chat");
-    if (!processor) processor = build_encoder(checkpoint, std::nullopt).processor;
-    return *processor;
+  return [model = std::move(model), options,
+          known = std::map<MediaKind, Processor>()](const MediaFile& file) mutable -> const Processor& {
+    if (!known.contains(file.kind)) known.emplace(file.kind, read_processor(model, options, file));
+    return known.at(file.kind);
   };
 }
 
@@ -40,7 +62,7 @@ PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const 
   try {
     chat_template_ =
         is_directory(model_)
-            ? ChatTemplate::from_folder(model_, replacement ? replacement : built_in_audio_template(model_))
+            ? ChatTemplate::from_folder(model_, replacement ? replacement : built_in_template(model_))
             : ChatTemplate::from_gguf(open_first_gguf_part(model_), replacement);
   } catch (const Error&) {
     if (replacement) throw;

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "engine/cache_plan.h"
@@ -27,7 +26,8 @@ class ExclusivePart {
     std::shared_ptr<ExclusivePart> part_;
   };
 
-  ExclusivePart(std::string_view name, std::shared_ptr<Model> model);
+  ExclusivePart(std::string_view name, Model& owner) : name_(name), model_(owner.shared_from_this()) {}
+  virtual ~ExclusivePart() = default;
 
   const std::shared_ptr<Model>& model() const { return model_; }
   void check_made_for(const Model& model) const;
@@ -40,35 +40,33 @@ class ExclusivePart {
 
 class KVCache : public ExclusivePart {
  public:
-  // The options are checked ones. With a `share`, which has allowed for the other users of the host's memory,
-  // it has no more blocks and sequences than that.
-  KVCache(std::shared_ptr<Model> owner, const LLMOptions& options,
-          const std::optional<CachePlan>& share = {});
+  static constexpr std::string_view kName = "KV cache";
 
-  KvFormat format() const { return stores_->format(); }
-  PlacedKv& stores() const { return *stores_; }
-  const CachePlan& plan() const { return plan_; }
-  const KvCosts& costs() const { return costs_; }  // on all devices together
+  explicit KVCache(Model& owner) : ExclusivePart(kName, owner) {}
 
- private:
-  std::unique_ptr<PlacedKv> stores_;
-  CachePlan plan_;
-  KvCosts costs_;
+  virtual const CachePlan& plan() const = 0;
+  virtual const KvCosts& costs() const = 0;  // on all devices together
+  virtual size_t block_tokens() const = 0;
+  virtual std::string_view dtype_name() const = 0;
 };
 
 class Workspace : public ExclusivePart {
  public:
-  // The options are checked ones.
-  Workspace(std::shared_ptr<Model> owner, const LLMOptions& options);
+  static constexpr std::string_view kName = "workspace";
 
-  size_t bytes() const { return values.pages->size() + logits.size() + inputs.size(); }
+  // The options are checked ones.
+  Workspace(Model& owner, const LLMOptions& options, size_t step_tokens);
+
+  virtual size_t bytes() const = 0;
 
   const size_t tokens;       // the budget of a step
   const size_t output_rows;  // likewise
   const size_t overshoot;    // how far a step may pass both, to take all of a span that attends both ways
-  StepWorkspace values;
-  const Pages logits;  // [output_rows + overshoot, Model::row_size()] of f32
-  const Pages inputs;  // for each Input node, [tokens + overshoot, hidden] of f32
+  const Pages logits;        // [output_rows + overshoot, Model::row_size()] of f32
 };
+
+inline size_t logits_bytes(const Model& model, size_t rows) {
+  return rows * model.row_size() * sizeof(float);
+}
 
 }  // namespace triga

@@ -10,9 +10,9 @@
 namespace triga {
 namespace {
 
-[[noreturn]] void fail_as_not_finite(const LLMOptions& options) {
+[[noreturn]] void fail_as_not_finite(const EngineArgs& args) {
   fail(ErrorKind::kNumeric, "the model's logits are not finite. Its weights may be damaged{}.",
-       options.kv_dtype != "f32"
+       args.model->runtime() == Runtime::kTriga && args.options.kv_dtype != "f32"
            ? ", or its keys and values may overflow the KV cache; if so, use the KV dtype f32"
            : "");
 }
@@ -22,11 +22,11 @@ namespace {
 TokenEngine::TokenEngine(const EngineArgs& args)
     : args_(args.completed()),
       scheduler_(args_),
-      runner_(args_),
+      runner_(args_.model->make_runner(args_)),
       feeder_(*args_.model, args_.options.block_size_tokens, args_.options.prefix_cache_blocks != size_t{0}),
-      sampler_(runner_.vocab_size()),
+      sampler_(runner_->vocab_size()),
       slots_(args_.options.max_num_seqs,
-             {.logprobs = std::vector<TokenLogprob>(kMaxLogprobs + 1), .ran_on = runner_.ran_on()}) {
+             {.logprobs = std::vector<TokenLogprob>(kMaxLogprobs + 1), .ran_on = runner_->ran_on()}) {
   draws_.reserve(args_.workspace->output_rows + args_.workspace->overshoot);
   sequences_.reserve(slots_.size());
   media_.reserve(slots_.size());
@@ -42,7 +42,7 @@ RequestId TokenEngine::add_generation(TokenPrompt prompt, const SamplingParams& 
                   .random = RandomStream(params.seed ? *params.seed : random_seed()),
                   .logits_rule = std::move(constraints.logits_rule),
                   .stop_tokens = params.stop_token_ids,
-                  .logprobs = params.logprobs ? 1 + std::min(*params.logprobs, runner_.vocab_size()) : 0};
+                  .logprobs = params.logprobs ? 1 + std::min(*params.logprobs, runner_->vocab_size()) : 0};
   // Nothing can follow the end of a grammar.
   if (!params.ignore_eos || constraints.grammar)
     std::ranges::copy(scheduler_.end_tokens(), std::back_inserter(task.stop_tokens));
@@ -64,7 +64,7 @@ RequestId TokenEngine::add_scoring(TokenPrompt prompt) {
 
 RequestId TokenEngine::add_embedding(TokenPrompt prompt, Stopwatch age) {
   const size_t size = prompt.ids.size();
-  Pooler pooler(args_.model->pooling(), size, runner_.row_size());
+  Pooler pooler(args_.model->pooling(), size, runner_->row_size());
   feeder_.name_pieces(prompt);
   scheduler_.add_scoring(next_id_, std::move(prompt.ids), pooler.first_token());
   return keep(std::move(pooler), size, std::move(prompt.pieces), age);
@@ -97,7 +97,7 @@ std::span<const CompletionDelta> TokenEngine::step() {
 
   std::span<const float> rows;
   try {
-    rows = runner_.run(sequences, draws_, media_);
+    rows = runner_->run(sequences, draws_, media_);
   } catch (const std::exception& failure) {
     for (const ScheduledSequence& sequence : sequences) end_with_error(sequence.request_id, failure);
     scheduler_.reset_prefix_cache();  // their last blocks and their state are half written
@@ -107,7 +107,7 @@ std::span<const CompletionDelta> TokenEngine::step() {
 
   std::span<const Draw> draws = draws_;
   for (const ScheduledSequence& sequence : sequences) {
-    const size_t size = sequence.outputs * runner_.row_size();
+    const size_t size = sequence.outputs * runner_->row_size();
     const bool is_drawn = size != 0 && draws[0].wanted;
     try {
       update(sequence, rows.first(size), is_drawn ? std::optional(draws[0].token) : std::nullopt);
@@ -136,7 +136,7 @@ void TokenEngine::encode_media(std::span<const ScheduledSequence> scheduled) {
       profile_.media_time += seconds;
       if (request.profile.generated_tokens == 0) request.profile.media_time += seconds;
       request.ran_on.add(*fed.ran_on);
-      runner_.tally(*fed.ran_on);
+      runner_->tally(*fed.ran_on);
     } catch (const std::exception& failure) {
       scheduler_.keep_private(sequence.request_id);  // its step counts as done, and never will be
       end_with_error(sequence.request_id, failure);
@@ -155,7 +155,7 @@ void TokenEngine::ask_for_draws(std::span<const ScheduledSequence> sequences) {
 
 void TokenEngine::count(const ScheduledSequence& sequence, Request& request) {
   if (!std::exchange(request.started, true)) request.profile.cached_tokens = sequence.cached;
-  if (sequence.tokens.size() > args_.model->memory_slots()) request.ran_on.add(runner_.last_ran_on());
+  if (sequence.tokens.size() > args_.model->memory_slots()) request.ran_on.add(runner_->last_ran_on());
   const size_t tokens = sequence.tokens.size() - sequence.cached;
   const bool answering = request.profile.generated_tokens != 0;
   (answering && tokens == 1 && sequence.outputs == 1 ? profile_.decode_tokens : profile_.prefill_tokens) +=
@@ -168,7 +168,7 @@ void TokenEngine::update(const ScheduledSequence& sequence, std::span<const floa
   Request& request = requests_.at(sequence.request_id);
   count(sequence, request);
   if (rows.empty()) return;
-  if (drawn ? *drawn == Draw::kNotFinite : !all_finite(rows)) fail_as_not_finite(args_.options);
+  if (drawn ? *drawn == Draw::kNotFinite : !all_finite(rows)) fail_as_not_finite(args_);
 
   CompletionDelta delta{.request_id = sequence.request_id};
   const bool ends_prompt = sequence.tokens.size() == request.profile.prompt_tokens;
@@ -182,7 +182,7 @@ void TokenEngine::update(const ScheduledSequence& sequence, std::span<const floa
     delta.prompt_logits = rows;
     if (ends_prompt) delta.finish_reason = FinishReason::kLength;
   } else if (drawn) {
-    if (*drawn < 0 || static_cast<size_t>(*drawn) >= runner_.vocab_size())
+    if (*drawn < 0 || static_cast<size_t>(*drawn) >= runner_->vocab_size())
       fail(ErrorKind::kDevice, "the device drew the token {}, which is outside the vocabulary", *drawn);
     std::get<Generating>(request.task).random.next();
     delta.token_id = drawn;

@@ -45,7 +45,7 @@ class TokenEngine {
   const StepProfile& last_step_profile() const { return profile_; }
   const EngineArgs& args() const { return args_; }
   const StepScheduler& scheduler() const { return scheduler_; }
-  const StepRunner& runner() const { return runner_; }
+  const StepRunner& runner() const { return *runner_; }
 
  private:
   struct Generating {
@@ -92,7 +92,7 @@ class TokenEngine {
 
   const EngineArgs args_;
   StepScheduler scheduler_;
-  StepRunner runner_;
+  const std::unique_ptr<StepRunner> runner_;
   MediaFeeder feeder_;
   Sampler sampler_;
   std::vector<float> ruled_logits_;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "engine/encoder_stage.h"
 #include "media/audio.h"
 
 namespace triga {
@@ -66,7 +67,8 @@ std::shared_ptr<const TranscriptionPlan> plan_transcription(const Model& model, 
     fail(ErrorKind::kInvalidArgument, "{} was given as an image, and cannot be transcribed",
          speech.audio.name);
   check_transcription_params(params);
-  const auto& audio = std::get<AudioConfig>(model.encoder()->tower_config());
+  const auto& audio =
+      std::get<AudioConfig>(dynamic_cast<const EncoderStage&>(*model.encoder()).tower_config());
   const AudioReader header(speech.audio, audio.sample_rate);
   const ModelConfig& config = model.config();
   const SpeechTokens tokens = find_speech_tokens(tokenizer, config.vocab_size, audio.speech->is_multilingual);

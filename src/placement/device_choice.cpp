@@ -9,6 +9,7 @@
 #include "base/spelling.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/cpu/kernel_choice.h"
+#include "devices/qairt/npu.h"
 #include "devices/reference/reference_device.h"
 #include "placement/placement.h"
 #include "placement/probe/survey.h"
@@ -104,8 +105,14 @@ size_t DeviceChoice::best_step_tokens() const {
   return most;
 }
 
-DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found) {
+DeviceChoice resolve_devices(std::string_view name, const FoundDevices& found, Runtime runtime) {
   const std::string alias = normalized(name);
+  if (runtime == Runtime::kQairt) {
+    if (alias != "auto" && alias != "npu" && alias != to_lower(qairt::kNpuId) &&
+        alias != to_lower(qairt::kSimulatorId))
+      log_warning("a QAIRT bundle runs on the NPU alone, so it runs there and not on {}", quote(name));
+    return {.runtime = runtime};
+  }
   if (alias == "cpu") return {};
   if (alias == "reference") return {.host = "REFERENCE"};
   if (alias != "auto" && alias != "hybrid") return {.accelerators = resolve_list(name, found)};
@@ -144,6 +151,20 @@ DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem:
     return true;
   });
   return choice;
+}
+
+DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,
+                            Runtime runtime) {
+  if (runtime == Runtime::kTriga) return choose_devices(config, profile_folder);
+  // Its graphs for prefill and for decode round differently, and the cache decides which gets a token.
+  if (config.batch_invariant)
+    fail(ErrorKind::kUnsupported, "a QAIRT bundle cannot promise batch-invariant results");
+  if (config.offload_layers != -1)
+    log_info("the layers to offload (--ngl) are ignored: a QAIRT bundle runs whole");
+  for (const auto& [stage, name] : config.stage_devices) {
+    if (name != config.device) resolve_devices(name, {}, runtime);
+  }
+  return resolve_devices(config.device, {}, runtime);
 }
 
 DeviceChoice choose_devices(const ParallelConfig& config, const std::filesystem::path& profile_folder,

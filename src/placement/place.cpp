@@ -217,19 +217,21 @@ std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request) {
   return placed;
 }
 
+void report_power_mode(const DeviceInfo& device, PowerMode wanted) {
+  if (!device.power_mode) {
+    log_info("the power mode {} does nothing on {}", name(wanted), device.id);
+  } else if (*device.power_mode == wanted) {
+    log_info("{} is in the power mode {}", device.id, name(wanted));
+  } else {
+    log_warning("{} is open already, and keeps the power mode {} rather than {}", device.id,
+                name(*device.power_mode), name(wanted));
+  }
+}
+
 void report_power_mode(const Placement& placement, PowerMode wanted) {
   for (size_t index = placement.devices.size() > 1 ? kHost + 1 : kHost; index < placement.devices.size();
-       ++index) {
-    const DeviceInfo& device = placement.devices[index].device->info();
-    if (!device.power_mode) {
-      log_info("the power mode {} does nothing on {}", name(wanted), device.id);
-    } else if (*device.power_mode == wanted) {
-      log_info("{} is in the power mode {}", device.id, name(wanted));
-    } else {
-      log_warning("{} is open already, and keeps the power mode {} rather than {}", device.id,
-                  name(*device.power_mode), name(wanted));
-    }
-  }
+       ++index)
+    report_power_mode(placement.devices[index].device->info(), wanted);
 }
 
 }  // namespace triga

@@ -35,6 +35,7 @@ size_t bytes_to_reserve(const Device& device, std::span<const PlacedGraph* const
 std::unique_ptr<PlacedGraph> place(Graph graph, const PlaceRequest& request);
 
 // Says what becomes of a power mode that is asked of devices that are open.
+void report_power_mode(const DeviceInfo& device, PowerMode wanted);
 void report_power_mode(const Placement& placement, PowerMode wanted);
 
 }  // namespace triga

@@ -5,8 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
-#include "formats/checkpoint.h"
+#include "engine/qairt/bundle_memory.h"
 #include "graph/memory_plan.h"
 #include "models/encoder.h"
 #include "models/families.h"
@@ -59,16 +60,11 @@ EncoderBytes encoder_bytes(const Checkpoint& checkpoint, const LLMOptions& optio
 
 }  // namespace
 
-Checkpoint read_headers(const LLMOptions& options) {
-  return open_checkpoint(options.model, {.architectures = supported_architectures(),
-                                         .weight_file = options.weight_file,
-                                         .context = options.max_model_len,
-                                         .mmproj = options.mmproj});
-}
-
 MemoryShare plan_memory_share(const LLMOptions& options, size_t room, size_t kv_limit) {
   LLMOptions sizes = checked(options);
-  const Checkpoint checkpoint = read_headers(sizes);
+  if (runtime_of(sizes.model) == Runtime::kQairt)
+    return {.bytes = qairt::most_bytes(qairt::read_bundle(sizes.model, sizes), sizes)};
+  const Checkpoint checkpoint = read_headers(sizes.model, sizes);
   const Graph graph = build_graph(checkpoint, weight_dtype(sizes));
   const MediaUse media = checkpoint.config.media.value_or(MediaUse());
   if (media.memory_slots != 0) sizes.max_model_len = checkpoint.config.context_length;  // as Model has it

@@ -4,12 +4,9 @@
 #include <cstddef>
 
 #include "engine/cache_plan.h"
-#include "formats/checkpoint.h"
 #include "triga/engine_args.h"
 
 namespace triga::server {
-
-Checkpoint read_headers(const LLMOptions& options);
 
 struct MemoryShare {
   CachePlan cache;

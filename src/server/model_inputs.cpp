@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "server/memory_share.h"
+#include "engine/model_loading.h"
 
 namespace triga::server {
 
@@ -24,7 +24,7 @@ std::vector<std::string_view> ModelInputs::of(const ModelSource& source) const {
 
   std::vector<std::string_view> inputs;
   try {
-    const std::optional<MediaUse> media = read_headers(options_for(source, options_)).config.media;
+    const std::optional<MediaUse> media = read_config(options_for(source, options_)).media;
     if (!media || media->memory_slots == 0) inputs.emplace_back("text");
     if (media) inputs.emplace_back(media->kind == MediaKind::kImage ? "image" : "audio");
   } catch (const Error& error) {

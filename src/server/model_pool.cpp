@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/spelling.h"
 #include "base/stopwatch.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
 #include "engine/step_memory.h"
 #include "platform/resources.h"
@@ -43,7 +44,7 @@ std::exception_ptr as_load_failure(const std::string& name, const std::exception
 void drop_absent_stages(LLMOptions& options) {
   auto& devices = options.parallel_config.stage_devices;
   if (devices.empty()) return;
-  const std::optional<MediaUse> media = read_headers(options).config.media;
+  const std::optional<MediaUse> media = read_config(options).media;
   for (const MediaKind kind : {MediaKind::kImage, MediaKind::kAudio}) {
     if (!media || media->kind != kind) devices.erase(std::string(stage_name(kind)));
   }
@@ -170,7 +171,7 @@ std::unique_ptr<EngineThread> ModelPool::start_engine(const LLMOptions& options,
       EngineArgs args{.options = options};
       args.model = load_model(options);
       args.model->report_in(args.options);
-      args.kv_cache = std::make_shared<KVCache>(args.model, checked(args.options), share);
+      args.kv_cache = args.model->make_kv_cache(checked(args.options), share);
       return std::make_unique<EngineThread>(args);
     } catch (const Error& error) {
       std::unique_lock lock(mutex_);

@@ -4,8 +4,12 @@
 
 #include <gtest/gtest.h>
 
+#include "engine/idle_npu.h"
+#include "engine/qairt/bundle_model.h"
+#include "engine/sketched_bundle.h"
 #include "engine/tiny_model.h"
 #include "engine/tiny_policy.h"
+#include "triga/engine_core.h"
 #include "triga/llm_engine.h"
 
 namespace {
@@ -76,6 +80,19 @@ TEST(Allocation, ADecodeStepMakesNone) {
     EXPECT_EQ(decoded, 3 * 100);
     EXPECT_GT(preemptions, 0);
   }
+}
+
+TEST(Allocation, ABundlesStepMakesNoneEvenAsItsContextStepsUp) {
+  const auto model =
+      std::make_shared<qairt::BundleModel>(sketch_bundle({}), std::make_unique<IdleNpu>(), LLMOptions());
+  EngineCore engine({.model = model, .skip_tokenizer_init = true});
+  engine.add_request(std::vector<TokenId>(5, 1), {.temperature = 0.8F, .top_k = 40});
+  size_t decoded = engine.step().size();
+
+  const size_t before = allocations;
+  while (engine.has_unfinished_requests()) decoded += engine.step().size();
+  EXPECT_EQ(allocations - before, 0);
+  EXPECT_EQ(decoded, 48 - 5);
 }
 
 TEST(Allocation, APredictionAfterTheFirstMakesNone) {

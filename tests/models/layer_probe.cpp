@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "diagnose/score.h"
-#include "engine/step_memory.h"
+#include "engine/graph_memory.h"
 #include "graph/memory_plan.h"
 
 namespace triga {
@@ -24,7 +24,7 @@ void append(const std::filesystem::path& folder, const std::string& node, std::s
 // batch shows what those steps are, and the values of later ones are written.
 class ValueWriter final : public RunObserver {
  public:
-  ValueWriter(const Workspace& workspace, std::filesystem::path folder)
+  ValueWriter(const GraphWorkspace& workspace, std::filesystem::path folder)
       : workspace_(workspace), folder_(std::move(folder)) {}
 
   void batch_started(const Graph& graph, const Batch& batch, KvFormat) override {
@@ -45,7 +45,7 @@ class ValueWriter final : public RunObserver {
   }
 
  private:
-  const Workspace& workspace_;
+  const GraphWorkspace& workspace_;
   std::filesystem::path folder_;
   std::vector<Segment> steps_;
   std::optional<MemoryPlan> plan_;
@@ -65,8 +65,8 @@ void write_values(const std::vector<std::string>& words) {
   for (const std::string& word : std::span(words).subspan(5)) ids.push_back(std::stoi(word));
 
   const EngineArgs args = EngineArgs{.options = options, .skip_tokenizer_init = true}.completed();
-  ValueWriter writer(*args.workspace, folder);
-  args.model->set_observer(&writer);
+  ValueWriter writer(dynamic_cast<GraphWorkspace&>(*args.workspace), folder);
+  as_graph_model(*args.model).set_observer(&writer);
   TokenEngine engine(args);
   score(engine, std::vector<TokenId>{0});
   score(engine, ids, [&](std::span<const float> logits) { append(folder, "lm_head", logits); });

@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "support/refusal.h"
+#include "triga/log.h"
 
 namespace triga::test {
 namespace {
@@ -29,6 +30,25 @@ TEST(DeviceChoice, EachAliasHasItsMeaning) {
   EXPECT_EQ(ids(""), ids("auto"));
   EXPECT_THAT(ids("htp1:0, HTP0:0"), ElementsAre("HTP1:0", "HTP0:0"));
   EXPECT_THAT(resolve_devices("hybrid", {}).ids(), ElementsAre("CPU"));
+}
+
+TEST(DeviceChoice, EveryNameMeansTheNpuForABundle) {
+  std::vector<std::string> warnings;
+  set_log_sink([&](LogLevel, std::string_view message) { warnings.emplace_back(message); },
+               LogLevel::kWarning);
+  const auto choose = [&](const ParallelConfig& config) {
+    warnings.clear();
+    EXPECT_EQ(choose_devices(config, "", Runtime::kQairt).runtime, Runtime::kQairt);
+    return warnings;
+  };
+  for (const char* name : {"", "auto", "NPU", "HTP0"})
+    EXPECT_THAT(choose({.device = name, .offload_layers = 0}), ElementsAre());
+  for (const char* name : {"cpu", "gpu", "hybrid", "reference", "HTP0,HTP1", "CUDA0"})
+    EXPECT_THAT(choose({.device = name}), ElementsAre(AllOf(HasSubstr("NPU alone"), HasSubstr(name))));
+  EXPECT_THAT(choose({.stage_devices = {{"vision", "cpu"}}}), ElementsAre(HasSubstr("cpu")));
+  EXPECT_THAT(refusal(ErrorKind::kUnsupported, [&] { choose({.batch_invariant = true}); }),
+              HasSubstr("batch-invariant"));
+  set_log_sink({}, LogLevel::kOff);
 }
 
 TEST(DeviceChoice, OnlyANamedDeviceIsBinding) {

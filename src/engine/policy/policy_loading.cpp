@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "engine/model.h"
+#include "engine/graph_model.h"
+#include "engine/model_loading.h"
 #include "engine/options.h"
 #include "engine/policy/policy_model.h"
 #include "engine/sampler.h"

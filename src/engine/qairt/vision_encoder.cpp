@@ -57,11 +57,11 @@ void write_patch_rotations(const PatchWindows& windows, double theta, EncoderTen
 // mask: [patches, patches]. Each patch sees those of its own window.
 void write_window_mask(const PatchWindows& windows, EncoderTensor& mask) {
   const Encoding& encoding = mask.spec().encoding;
-  fill(masked_value(encoding), encoding, mask.at(0), mask.spec().values());
+  fill_encoded(masked_value(encoding), encoding, mask.at(0), mask.spec().values());
   size_t begin = 0;
   for (const size_t end : windows.ends) {
     for (size_t i = begin; i < end; ++i)
-      fill(0, encoding, mask.at(i * windows.places.size() + begin), end - begin);
+      fill_encoded(0, encoding, mask.at(i * windows.places.size() + begin), end - begin);
     begin = end;
   }
 }
@@ -111,7 +111,7 @@ class VisionEncoder final : public MediaEncoder {
         case Role::kCos:
         case Role::kSin: write_patch_rotations(windows, vision.rope_theta, input); break;
         case Role::kWindowMask: write_window_mask(windows, input); break;
-        case Role::kMask: fill(0, spec.encoding, input.at(0), spec.values()); break;
+        case Role::kMask: fill_encoded(0, spec.encoding, input.at(0), spec.values()); break;
         default: TRIGA_CHECK(spec.role == Role::kPixels); pixels_ = &input;
       }
     }
