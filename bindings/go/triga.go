@@ -33,7 +33,7 @@ type Settings struct {
 
 // SetQAIRTRuntimePath chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its
 // libraries. It wins over TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After [Init], or
-// once the runtime is loaded, it returns [ErrAlreadyInitialised], even after [Deinit].
+// the first load of a bundle, it returns [ErrAlreadyInitialised], even after [Deinit].
 func SetQAIRTRuntimePath(path string) error {
 	return call(func(a *arena) C.triga_status { return C.triga_set_qairt_runtime_path(a.text(path)) })
 }

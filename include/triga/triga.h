@@ -83,7 +83,7 @@ typedef struct triga_settings {
 
 // Chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its libraries. It wins
 // over TRIGA_QAIRT_LIB and the installed runtime, and an empty path restores those. An unusable one fails
-// when a bundle loads. A process has one runtime: once triga_init has succeeded or the runtime is loaded,
+// when a bundle loads. A process has one runtime: after triga_init, or the first load of a bundle,
 // this gives TRIGA_ERROR_ALREADY_INITIALISED, even after triga_deinit.
 TRIGA_API triga_status triga_set_qairt_runtime_path(triga_string path);
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from capi.inert_bundle import write_inert_bundle
 from hub.mock_hub import MockHub
 from hub.samples import files_in
 from support.programs import ROOT, triga
@@ -79,6 +80,7 @@ def staged(folder, real_model):
             "TEST_EMBEDDER": random_embedding_model(folder / "embedder"),
             "TEST_CALLER": scripted_model(folder / "caller", PIECES),
             "TEST_BROKEN": scripted_model(folder / "broken", ("Fine", " until", " now"), breaks=True),
+            "TEST_BUNDLE": write_inert_bundle(folder / "bundle"),
             **media_values(folder),
             "TEST_HUB": hub.url,
             "TEST_HUB_TOKEN": hub.token,

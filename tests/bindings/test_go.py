@@ -51,6 +51,11 @@ def test_on_the_cpu(suite, stage):
     assert b"--- PASS: TestTheRealModel" in succeed(suite, "-test.v", env=stage).stdout
 
 
+def test_the_runtimes_path(suite, stage):
+    done = succeed(suite, "-test.v", "-test.run=^TestRuntimePath$", env=stage | {"TEST_ALONE": "1"})
+    assert b"--- PASS: TestRuntimePath" in done.stdout
+
+
 @pytest.mark.parametrize("name", BOARDS)
 def test_on_the_simulated_npu(name, suite, stage):
     done = succeed(suite, "-test.v", f"-test.run=^Test{name}$", env=stage | npu(name))

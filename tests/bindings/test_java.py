@@ -80,7 +80,9 @@ def jdk():
     return Path(shutil.which("javac")).resolve().parents[1]
 
 
-@pytest.mark.parametrize("name", ["GenerateTest", "MediaTest", "MisuseTest", "ProcessTest"])
+@pytest.mark.parametrize(
+    "name", ["GenerateTest", "MediaTest", "MisuseTest", "ProcessTest", "RuntimePathTest"]
+)
 def test_on_the_cpu(name, java, stage):
     java.test(name, env=stage)
 

@@ -2,6 +2,7 @@
 
 import pytest
 from bindings.child import python
+from capi.inert_bundle import names_runtime, write_inert_bundle
 
 pytestmark = pytest.mark.unsanitized
 
@@ -20,3 +21,17 @@ except triga.Error as error:
 """
     printed, errors = python(source).communicate()
     assert printed.startswith("already_initialised Triga is already initialised"), errors
+
+
+def test_a_pulled_bundle_loads_with_it(triga, tmp_path):
+    source = """
+triga.set_qairt_runtime_path("/absent/runtime")
+print(triga.pull("local/npu", local_path=sys.argv[1]).runtime)
+try:
+    triga.LLM("local/npu")
+except triga.Error as error:
+    print(error.kind, error)
+"""
+    printed, errors = python(source, write_inert_bundle(tmp_path / "bundle")).communicate()
+    assert printed.startswith("qairt\nnot_found "), errors
+    assert names_runtime(printed, "triga_set_qairt_runtime_path", "/absent/runtime"), printed

@@ -32,8 +32,8 @@ class StoredModel:
 def set_qairt_runtime_path(path: str | os.PathLike[str]) -> None:
     """Chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its libraries.
 
-    It wins over TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After configure(), or once
-    the runtime is loaded, it raises an Error of the kind "already_initialised".
+    It wins over TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After configure(), or the
+    first load of a bundle, it raises an Error of the kind "already_initialised".
     """
     _set_qairt_runtime_path(string(path, "the path"))
 

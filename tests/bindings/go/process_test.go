@@ -100,6 +100,21 @@ func TestVerifyingTheCPU(t *testing.T) {
 	equal(t, failure(triga.Verify(ctx, staged("TINY"), options)), context.Canceled)
 }
 
+func TestRuntimePath(t *testing.T) {
+	if os.Getenv("TEST_ALONE") == "" {
+		t.Skip("test_go.py runs it alone, as the choice is locked for good")
+	}
+	check(triga.SetQAIRTRuntimePath("/absent/runtime"))
+	check(triga.Init(triga.Settings{}))
+	check(triga.Deinit())
+	fails(t, triga.SetQAIRTRuntimePath(""), triga.ErrAlreadyInitialised, "already initialised")
+
+	stored := must(triga.Pull(background, "local/npu", &triga.PullOptions{LocalPath: staged("BUNDLE")}))
+	equal(t, stored.Runtime, "qairt")
+	refusal := failure(triga.Load(background, stored.Name, nil))
+	fails(t, refusal, triga.ErrNotFound, `triga_set_qairt_runtime_path ("/absent/runtime")`)
+}
+
 func needNPU(t *testing.T) {
 	if os.Getenv("GGML_BACKEND_PATH") == "" {
 		t.Skip("test_go.py runs it alone, with the simulated NPU")

@@ -13,8 +13,8 @@ public final class Triga {
 
   /**
    * Chooses Qualcomm's runtime for QAIRT bundles: an SDK's root, or a flat folder of its libraries. It wins over
-   * TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After {@link #init}, or once the runtime is
-   * loaded, it fails with {@link Status#ALREADY_INITIALISED}, even after {@link #deinit}.
+   * TRIGA_QAIRT_LIB and the installed runtime, and "" restores those. After {@link #init}, or the first load of
+   * a bundle, it fails with {@link Status#ALREADY_INITIALISED}, even after {@link #deinit}.
    */
   public static void setQairtRuntimePath(String path) {
     Native.setQairtRuntimePath(path);
