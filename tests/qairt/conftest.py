@@ -6,6 +6,15 @@ Qualcomm's compiler is installed only for the full tests, so nothing here import
 import shutil
 
 import pytest
+from support.qairt_runtime import runtime_folder
+
+
+@pytest.fixture(scope="module")
+def simulator():
+    """Triga finds Qualcomm's runtime, in a whole file of tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRIGA_QAIRT_LIB", str(runtime_folder()))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,7 @@ from server.tiny_models import END, TEMPLATE
 from support.tiny_bundle_compiler import (
     SNAPDRAGON_8_ELITE,
     X_ELITE,
+    Simulated,
     compile_graphs,
     compile_sharing_weights,
 )
@@ -53,6 +54,15 @@ class TinyBundle:
     def sequence(self):
         """An empty one, on ONNX Runtime's CPU provider."""
         return Sequence(self.decoder, self.graphs)
+
+    def simulated_sequence(self):
+        """An empty one, on the compiled graphs."""
+        entries = iter(json.loads((self.folder / "metadata.json").read_text())["model_files"].items())
+        graphs = {size: [] for size in self.graphs}
+        for shard, binary in enumerate(sorted(self.folder.glob("*.bin"))):
+            for size in graphs:
+                graphs[size].append(Simulated(self.graphs[size][shard], binary, *next(entries)))
+        return Sequence(self.decoder, graphs)
 
 
 def write_tiny_bundle(folder, takes_embeddings=False, seed=0, chipset=X_ELITE, compiler=compile_graphs):
