@@ -15,10 +15,11 @@
 namespace triga {
 namespace {
 
-// For a model whose own template is missing or will not do.
-std::optional<std::string> built_in_template(const std::filesystem::path& folder) {
-  return runtime_of(folder) == Runtime::kQairt ? qairt::built_in_chat_template(folder)
-                                               : built_in_audio_template(folder);
+std::optional<ChatTemplate> folder_template(const std::filesystem::path& folder,
+                                            const std::optional<std::string>& replacement) {
+  std::optional<ChatTemplate> found =
+      ChatTemplate::from_folder(folder, replacement ? replacement : built_in_audio_template(folder));
+  return found ? found : ChatTemplate::from_folder(folder, qairt::built_in_chat_template(folder));
 }
 
 Processor read_processor(const std::filesystem::path& model, const LLMOptions& options,
@@ -60,10 +61,9 @@ PromptEncoder::PromptEncoder(std::filesystem::path model, std::shared_ptr<const 
     : model_(std::move(model)), tokenizer_(std::move(tokenizer)), processors_(std::move(processors)) {
   const auto replacement = chat_template.empty() ? std::nullopt : std::optional(chat_template);
   try {
-    chat_template_ =
-        is_directory(model_)
-            ? ChatTemplate::from_folder(model_, replacement ? replacement : built_in_template(model_))
-            : ChatTemplate::from_gguf(open_first_gguf_part(model_), replacement);
+    chat_template_ = is_directory(model_)
+                         ? folder_template(model_, replacement)
+                         : ChatTemplate::from_gguf(open_first_gguf_part(model_), replacement);
   } catch (const Error&) {
     if (replacement) throw;
     template_failure_ = std::current_exception();

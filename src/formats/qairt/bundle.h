@@ -67,8 +67,8 @@ struct Bundle {
 // Reads no binary. Without `with_vision`, an encoder is left out.
 Bundle open_bundle(const std::filesystem::path& folder, bool with_vision = true);
 
-// Jinja source made of the prefixes in its metadata, for a bundle whose tokenizer comes with no template that
-// will do. Empty for any other folder.
+// Jinja source made of the prefixes in its metadata, for a bundle whose tokenizer comes with no template.
+// Empty for any other folder.
 std::optional<std::string> built_in_chat_template(const std::filesystem::path& folder);
 
 }  // namespace triga::qairt
