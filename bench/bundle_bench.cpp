@@ -80,7 +80,7 @@ int main() try {
   triga::fill_with_noise(dynamic_cast<triga::qairt::BundleWorkspace&>(*args.workspace).tensors);
   fmt::print("ms for a token. The first after a prompt also lays the cache out again.\n");
   fmt::print("depth  sampling  median  runner     p90   first\n");
-  for (const size_t depth : {300, 900, 4000}) {
+  for (const size_t depth : {300, 800, 3900}) {
     triga::measure(args, depth, "greedy", {.temperature = 0});
     triga::measure(args, depth, "top-k, p", {.temperature = 0.8F, .top_k = 40, .top_p = 0.95F});
   }
