@@ -11,7 +11,6 @@ from support.programs import helper
 
 ROPE_TYPES = {"qwen2_5_vl": "qwen2vl-mrope", "qwen3_vl": "qwen3vl-mrope"}
 DEEP_LAYERS = {"qwen2_5_vl": 0, "qwen3_vl": 3}
-# The ranges of a real export's tensors, roughly.
 RANGES = {"pixel_values": (-4, 4), "position_ids_cos": (-1, 1), "position_ids_sin": (-1, 1)}
 MASK_RANGE = (-100, 0)
 
@@ -65,6 +64,10 @@ def write_metadata(folder, family, size, patch, encoder):
     return folder
 
 
+def probe(*args):
+    return subprocess.run([helper("bundle_vision_probe"), *args], capture_output=True, text=True, timeout=300)
+
+
 @pytest.mark.parametrize(
     ("family", "columns", "rows", "dtype"),
     [
@@ -98,12 +101,7 @@ def test_tensors(folders, family, columns, rows, dtype, tmp_path):
     encoder = {"inputs": inputs, "outputs": outputs}
     bundle = write_metadata(tmp_path / "bundle", family, size, tower.patch_size, encoder)
 
-    done = subprocess.run(
-        [helper("bundle_vision_probe"), bundle, tmp_path, *pictures],
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+    done = probe(bundle, tmp_path, *pictures)
     assert done.returncode == 0, done.stderr
     told = {"text": "<|image_pad|>" * rows * columns, "grid_width": columns, "ran_on": {"recorder": 1}}
     assert json.loads(done.stdout) == [told] * len(pictures)
@@ -122,3 +120,16 @@ def test_tensors(folders, family, columns, rows, dtype, tmp_path):
         parts = [real_values(tmp_path / name, outputs[name]) for name in results]
         ours = np.fromfile(tmp_path / f"{i}.rows", np.float32).reshape(rows * columns, -1)
         np.testing.assert_allclose(ours, np.concatenate(parts, axis=1), rtol=1e-6)
+
+
+def test_bad_images_and_results(tmp_path):
+    inputs = {"pixel_values": port((4, 3 * 2 * 14 * 14))}
+    inputs |= {f"position_ids_{name}": port((4, 8)) for name in ("cos", "sin")}
+    encoder = {"inputs": inputs, "outputs": {"image_features": port((1, HIDDEN), "float16")}}
+    bundle = write_metadata(tmp_path / "bundle", "qwen2_5_vl", (28, 28), 14, encoder)
+    np.array([0] * (HIDDEN - 1) + [np.inf], np.float16).tofile(tmp_path / "image_features")
+    picture = write_picture(tmp_path / "thin.png", 1, 900)
+    assert "result is not finite" in probe(bundle, tmp_path, picture).stderr
+
+    picture.write_bytes(picture.read_bytes()[:100])
+    assert "thin.png" in probe(bundle, tmp_path, picture).stderr
