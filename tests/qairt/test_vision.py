@@ -12,7 +12,6 @@ from models.vision_oracle import chat, our_logits, request
 from server.clients import call
 from server.serving import serving
 from support.programs import refusal, triga
-from support.qairt_runtime import runtime_folder
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 from transformers.vision_utils import get_vision_window_index
 
@@ -27,12 +26,10 @@ TOLERANCE = 0.2
 
 
 @pytest.fixture(scope="module", params=["qwen2_5_vl", "qwen3_vl"])
-def bundle(request, tmp_path_factory):
+def bundle(request, simulator, tmp_path_factory):
     from support.tiny_vision_bundle import write_tiny_vision_bundle
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRIGA_QAIRT_LIB", str(runtime_folder()))
-        yield write_tiny_vision_bundle(tmp_path_factory.mktemp(request.param), request.param)
+    return write_tiny_vision_bundle(tmp_path_factory.mktemp(request.param), request.param)
 
 
 @pytest.fixture(scope="module")
