@@ -71,7 +71,8 @@ def write_tiny_bundle(folder, takes_embeddings=False, seed=0, chipset=X_ELITE, c
     float_folder, bundle = folder / "float", folder / "bundle"
     model.save_pretrained(float_folder)
     tokenizer.save(str(float_folder / "tokenizer.json"))
-    (float_folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE}))
+    # Jinja drops the last line end, without which a prompt is not the start of the next turn's.
+    (float_folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE + "\n"}))
 
     decoder = Decoder(model.model, model.lm_head, takes_embeddings)
     calibrate(decoder)
