@@ -134,4 +134,10 @@ const Json* find_member(const Json& object, std::string_view key) {
   return nullptr;
 }
 
+std::string_view string_member(const Json& object, std::string_view key) {
+  const Json* member = find_member(object, key);
+  if (member == nullptr || !member->is_string()) return "";
+  return member->get_ref<const std::string&>();
+}
+
 }  // namespace triga

@@ -25,5 +25,7 @@ std::string dump_json(const Json& value, int indent = -1);
 
 // The member, or nullptr when it is absent or null, or when `object` is no object.
 const Json* find_member(const Json& object, std::string_view key);
+// Empty unless the member is a string. It points into `object`.
+std::string_view string_member(const Json& object, std::string_view key);
 
 }  // namespace triga

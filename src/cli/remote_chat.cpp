@@ -13,17 +13,12 @@
 namespace triga::cli {
 namespace {
 
-std::string_view string_in(const Json& object, std::string_view key) {
-  const Json* value = find_member(object, key);
-  return value != nullptr && value->is_string() ? value->get_ref<const std::string&>() : std::string_view();
-}
-
 void throw_if_error(const Json& reply) {
   const Json* error = find_member(reply, "error");
   if (error == nullptr) return;
-  const bool overflows = string_in(*error, "code") == "context_length_exceeded";
+  const bool overflows = string_member(*error, "code") == "context_length_exceeded";
   fail(overflows ? ErrorKind::kContextOverflow : ErrorKind::kNetwork, "the server says: {}",
-       string_in(*error, "message"));
+       string_member(*error, "message"));
 }
 
 void check_status(const ServerAddress& server, const ServerReply& reply) {
@@ -101,12 +96,12 @@ void read_chunk(const Json& chunk, const CompletionStreamCallback& on_delta, Req
   CompletionOutput& answer = output.outputs[0];
   for (const Json& choice : chunk.at("choices")) {
     const Json& delta = choice.at("delta");
-    const CompletionDelta piece{.text = string_in(delta, "content"),
-                                .reasoning = string_in(delta, "reasoning_content")};
+    const CompletionDelta piece{.text = string_member(delta, "content"),
+                                .reasoning = string_member(delta, "reasoning_content")};
     answer.text += piece.text;
     answer.reasoning += piece.reasoning;
     on_delta(piece);
-    if (const std::string_view reason = string_in(choice, "finish_reason"); !reason.empty())
+    if (const std::string_view reason = string_member(choice, "finish_reason"); !reason.empty())
       answer.finish_reason = reason == "length" ? FinishReason::kLength : FinishReason::kStop;
   }
 }
@@ -121,7 +116,7 @@ void check_serves(const ServerAddress& server, const std::string& model, long ti
   if (const Json* models = find_member(list, "data")) {
     for (const Json& entry : *models) {
       // A name without its tag may stand for a stored model. The server will say if it does not.
-      const std::string_view id = string_in(entry, "id");
+      const std::string_view id = string_member(entry, "id");
       if ((to_lower(id) + ':').starts_with(to_lower(model) + ':')) return;
       names += fmt::format("{}{}", names.empty() ? "" : ", ", quote(id));
     }

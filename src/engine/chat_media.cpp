@@ -13,10 +13,6 @@
 namespace triga {
 namespace {
 
-std::string_view string_at(const Json* value) {
-  return value != nullptr && value->is_string() ? std::string_view(value->get_ref<const std::string&>()) : "";
-}
-
 MediaFile from_base64(MediaKind kind, std::string name, std::string_view text) {
   auto bytes = decode_base64(text);
   if (!bytes) fail(ErrorKind::kInvalidArgument, "{} is not valid base64", name);
@@ -36,17 +32,16 @@ MediaFile from_data_url(MediaKind kind, std::string name, std::string_view url) 
 }
 
 bool is_media_part(const Json& part) {
-  const std::string_view type = string_at(find_member(part, "type"));
+  const std::string_view type = string_member(part, "type");
   return type == "image_url" || type == "input_audio" || type == "image" || type == "audio";
 }
 
 MediaFile read_media_part(const Json& part, const std::string& path) {
-  const std::string_view type = string_at(find_member(part, "type"));
+  const std::string_view type = string_member(part, "type");
   const MediaKind kind = type.starts_with("image") ? MediaKind::kImage : MediaKind::kAudio;
   if (const Json* bytes = find_member(part, "bytes"); bytes != nullptr && bytes->is_binary()) {
     const auto view = std::as_bytes(std::span(bytes->get_binary()));
-    return {kind, std::string(string_at(find_member(part, "name"))),
-            make_storage({view.begin(), view.end()})};
+    return {kind, std::string(string_member(part, "name")), make_storage({view.begin(), view.end()})};
   }
   if (type == "image" || type == "audio") {
     fail(ErrorKind::kInvalidArgument, "{} has the type {}: send {}", path, quote(type),
@@ -58,7 +53,7 @@ MediaFile read_media_part(const Json& part, const std::string& path) {
   std::string name = fmt::format("{}.{}", path, type);
   if (given == nullptr || !given->is_string())
     fail(ErrorKind::kInvalidArgument, "{} must be an object whose {} is a string", name, field);
-  const std::string_view text = string_at(given);
+  const std::string_view text = given->get_ref<const std::string&>();
   const bool is_url = kind == MediaKind::kImage || text.find(':') != std::string_view::npos;
   return is_url ? from_data_url(kind, std::move(name), text) : from_base64(kind, std::move(name), text);
 }

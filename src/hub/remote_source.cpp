@@ -71,11 +71,6 @@ std::string next_page(const std::string& links) {
   return links.substr(open + 1, links.find('>', open) - open - 1);
 }
 
-std::string string_member(const Json& object, std::string_view key) {
-  const Json* member = find_member(object, key);
-  return member != nullptr && member->is_string() ? member->get<std::string>() : std::string();
-}
-
 class RemoteSource final : public Source {
  public:
   RemoteSource(const std::string& repository, const std::function<void()>& on_waiting)
@@ -130,8 +125,8 @@ class RemoteSource final : public Source {
     }
     const Json* lfs = find_member(entry, "lfs");
     const Json* size = find_member(entry, "size");
-    SourceFile file{.path = string_member(entry, "path"),
-                    .hash = string_member(lfs != nullptr ? *lfs : entry, "oid")};
+    SourceFile file{.path = std::string(string_member(entry, "path")),
+                    .hash = std::string(string_member(lfs != nullptr ? *lfs : entry, "oid"))};
     if (!stays_inside(file.path)) {
       fail(ErrorKind::kInvalidFile, "{} lists the file {}, which would lie outside the model's folder",
            listing_.name, quote(file.path));

@@ -28,12 +28,6 @@ constexpr std::string_view kToolsInstruction =
 
 constexpr std::string_view kSystemForTools = "You are a helpful assistant, and can call these tools.";
 
-// Empty unless the member is a string.
-std::string_view string_member(const Json& object, std::string_view name) {
-  const Json* value = find_member(object, name);
-  return value != nullptr && value->is_string() ? std::string_view(value->get_ref<const std::string&>()) : "";
-}
-
 bool has_role(const Json& message, std::string_view role) { return string_member(message, "role") == role; }
 
 size_t count_calls(const Json& message) {
