@@ -12,3 +12,6 @@ endif()
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 target_sources(triga_platform PRIVATE ${sources})
+
+# An object of its own, so that the library does not import stdout along with its neighbours.
+set_source_files_properties(posix/printed_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,14 +1,12 @@
 #include "devices/qairt/loaded_runtime.h"
 
 #include <mutex>
-#include <optional>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "devices/plugin_abi.h"
 #include "platform/dynamic_library.h"
 #include "platform/files.h"
-#include "platform/printed_line.h"
 #include "platform/utf8_path.h"
 
 namespace triga::qairt {
@@ -38,16 +36,10 @@ std::string export_skel_folders(const std::vector<std::filesystem::path>& folder
   return list;
 }
 
-DynamicLibrary load_htp(const std::filesystem::path& file) {
-  std::optional<DynamicLibrary> library;
-  // The simulator greets on standard output, which is for our answer.
-  drop_printed_line("# LIBNATIVE:", [&] { library.emplace(file); });
-  return *library;
-}
-
-std::string checked_api_version(const std::filesystem::path& htp) {
+std::string checked_api_version(const ProviderPlugin& plugin, const std::filesystem::path& htp) {
+  plugin.load_quietly(htp);
   auto* get_providers =
-      load_htp(htp).find<uint64_t(const QnnInterfaceStart***, uint32_t*)>("QnnInterface_getProviders");
+      DynamicLibrary(htp).find<uint64_t(const QnnInterfaceStart***, uint32_t*)>("QnnInterface_getProviders");
   const QnnInterfaceStart** providers = nullptr;
   uint32_t count = 0;
   if (get_providers == nullptr || get_providers(&providers, &count) != 0 || count == 0 ||
@@ -96,8 +88,9 @@ const LoadedRuntime& load_runtime(const RuntimeFiles& files) {
   if (loaded != nullptr) return *loaded;
 
   log_debug("ADSP_LIBRARY_PATH is {}", export_skel_folders(files.skel_folders));
-  const std::string api_version = naming_the_origin(files, [&] { return checked_api_version(files.htp); });
   const ProviderPlugin& plugin = load_provider_plugin();
+  const std::string api_version =
+      naming_the_origin(files, [&] { return checked_api_version(plugin, files.htp); });
   if (!files.why_incomplete.empty()) throw Error(ErrorKind::kNotFound, files.why_incomplete);
   Provider& provider = naming_the_origin(files, [&]() -> Provider& {
     return plugin.open({log_for_plugin, files.onnxruntime, files.provider, files.htp});

@@ -68,6 +68,9 @@ struct ProviderHost {
 struct ProviderPlugin {
   uint32_t abi;
   const char* version;  // of Triga
+  // Loads QNN's HTP library, for good. The simulator greets on standard output, and only a plug-in may touch
+  // that.
+  void (*load_quietly)(const std::filesystem::path& htp);
   // It succeeds once for a process, and the result is never destroyed.
   Provider& (*open)(const ProviderHost& host);
 };

@@ -2,6 +2,8 @@
 #include "base/log.h"
 #include "devices/qairt/ort/graph_trial.h"
 #include "devices/qairt/ort/sessions.h"
+#include "platform/dynamic_library.h"
+#include "platform/printed_line.h"
 
 namespace triga::qairt::ort {
 namespace {
@@ -33,6 +35,10 @@ class QnnProvider final : public Provider {
   Environment environment_;
 };
 
+void load_quietly(const std::filesystem::path& htp) {
+  drop_printed_line("# LIBNATIVE:", [&] { const DynamicLibrary library(htp); });
+}
+
 // Never destroyed: a model in a static variable may outlive every other.
 Provider& open_provider(const ProviderHost& host) {
   set_log_sink(host.log, LogLevel::kDebug);
@@ -51,6 +57,7 @@ Provider& open_provider(const ProviderHost& host) {
 
 extern "C" TRIGA_PLUGIN_ENTRY const triga::qairt::ProviderPlugin* triga_qairt_plugin() {
   static constexpr triga::qairt::ProviderPlugin kPlugin{triga::qairt::kProviderAbi, TRIGA_VERSION,
+                                                        triga::qairt::ort::load_quietly,
                                                         triga::qairt::ort::open_provider};
   return &kPlugin;
 }
