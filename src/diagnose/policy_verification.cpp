@@ -60,14 +60,7 @@ class PolicyCheck {
 
  private:
   CheckRequest check_request(PolicyStage stage, const DeviceInfo& device) const {
-    const PlaceRequest& request = requests_[stage];
-    return {device,
-            graphs_[stage],
-            request.source,
-            request.sizes.kv_format,
-            request.sizes.step_tokens,
-            parse_power_mode(request.config.power_mode),
-            request.config.batch_invariant};
+    return requests_[stage].check_of(device, graphs_[stage]);
   }
 
   ProfileFolder profiles(PolicyStage stage) const { return ProfileFolder(requests_[stage].profile_folder); }

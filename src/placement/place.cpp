@@ -20,13 +20,7 @@ namespace {
 std::set<std::string> vet(const DeviceInfo& device, const Graph& graph, const PlaceRequest& request) {
   if (request.quarantine) return request.quarantine(device);
   const ProfileFolder profiles(request.profile_folder);
-  const CheckRequest check_request{device,
-                                   graph,
-                                   request.source,
-                                   request.sizes.kv_format,
-                                   request.sizes.step_tokens,
-                                   parse_power_mode(request.config.power_mode),
-                                   request.config.batch_invariant};
+  const CheckRequest check_request = request.check_of(device, graph);
   const std::optional<ModelCheck> check = request.config.check_devices
                                               ? sufficient_check(check_request, profiles)
                                               : recorded_check(check_request, profiles);

@@ -25,6 +25,16 @@ struct PlaceRequest {
   std::vector<const PlacedGraph*> earlier_stages{};
   // If set, it gives the nodes that a device may not run, in place of its check and its record.
   std::function<std::set<std::string>(const DeviceInfo&)> quarantine{};
+
+  CheckRequest check_of(const DeviceInfo& device, const Graph& graph) const {
+    return {device,
+            graph,
+            source,
+            sizes.kv_format,
+            sizes.step_tokens,
+            parse_power_mode(config.power_mode),
+            config.batch_invariant};
+  }
 };
 
 // What these stages have yet to take of the device's memory.
