@@ -33,7 +33,7 @@ triga_status triga_load_model(triga_string name, const triga_model_options* opti
     refuse_policy_options(given);
     EngineArgs args{read_options(name, given)};
     // Every refusal that needs no files comes before a download.
-    const DeviceChoice devices = choose_devices_for(args.options);
+    const std::optional<DeviceChoice> devices = choose_devices_for(args.options);
     const hub::PullOptions pull =
         pull_options(args.options.model, {given.on_progress, given.progress_context});
     args.options.model = hub::resolve_model(args.options.model, pull).string();

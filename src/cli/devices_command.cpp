@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "cli/inspect_commands.h"
 #include "cli/output.h"
+#include "devices/qairt/runtime_files.h"
 #include "diagnose/device_list.h"
+#include "hub/store.h"
 #include "placement/device_choice.h"
 
 namespace triga::cli {
@@ -49,6 +51,8 @@ void run(const DevicesCommand&, const CommonOptions& options) {
   if (options.json) return print_json(result);
   print(text);
   for (const std::string& problem : found.problems) log_warning("{}", problem);
+  if (qairt::is_runtime_set_up(hub::Store::default_root()))
+    log_info("Qualcomm's runtime is set up: QAIRT bundles run on its NPU, which is not listed here");
   if (!plugin_folder()) log_info("no plug-in was found, so no GPU or NPU was looked for");
 }
 

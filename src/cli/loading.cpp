@@ -34,7 +34,7 @@ Loaded load(LLMOptions options, const CommonOptions& common, bool needs_tokenize
   if (options.max_num_seqs == 0) options.max_num_seqs = 1;
   // A mistyped option should not wait for a download.
   as_usage([&] { checked(options); });
-  const DeviceChoice devices = choose_devices_for(options);
+  const std::optional<DeviceChoice> devices = choose_devices_for(options);
   const std::filesystem::path path = hub::resolve_model(options.model, {make_progress_bar(common)});
   refuse_policy(options.model, path);
   options.model = path.string();

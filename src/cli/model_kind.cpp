@@ -41,7 +41,8 @@ LocatedModel locate_model(const LLMOptions& options, const PolicyArguments& poli
   const std::string& model = options.model;
   check_for_either_kind(options);
   // Loading looks for the devices again, so this is only to spare a download.
-  if (!runtime_if_here(model)) choose_devices(options.parallel_config, profile_folder());
+  if (!runtime_if_here(model) && !may_be_bundle(model))
+    choose_devices(options.parallel_config, profile_folder());
 
   LocatedModel located{hub::resolve_model(model, {make_progress_bar(common)})};
   if (!is_policy_folder(located.path)) {

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "cli/input.h"
 #include "cli/model_kind.h"
@@ -18,23 +19,21 @@
 namespace triga::cli {
 namespace {
 
-bool may_serve_bundle(const LLMOptions& loading) {
-  if (!loading.model.empty()) return runtime_if_here(loading.model) == Runtime::kQairt;
-  return std::ranges::any_of(hub::Store().list(), [](const hub::StoredModel& model) {
-    return runtime_if_here(model.name) == Runtime::kQairt;
-  });
-}
-
 void check_for_language_models(const LLMOptions& loading) {
   as_usage([&] { checked(loading); });
-  // A bundle runs whatever device is named.
-  if (!may_serve_bundle(loading)) choose_devices(loading.parallel_config, profile_folder());
+  try {
+    choose_devices(loading.parallel_config, profile_folder());
+  } catch (const Error& error) {
+    const auto is_bundle = [](const hub::StoredModel& model) { return model.runtime == Runtime::kQairt; };
+    if (!loading.model.empty() || std::ranges::none_of(hub::Store().list(), is_bundle)) throw;
+    log_warning("only QAIRT bundles can be served: {}", error.what());
+  }
 }
 
 void load_into(server::Server& server, const ServeCommand& command, const CommonOptions& options) {
   const LocatedModel located = locate_model(command.server.loading, command.policy, options);
   if (!located.policy) {
-    check_for_language_models(command.server.loading);
+    if (runtime_of(located.path) != Runtime::kQairt) check_for_language_models(command.server.loading);
     return server.load_main_model(located.path);
   }
   const LoadedPolicy loaded = load_policy(*located.policy, options);

@@ -65,7 +65,9 @@ void print_table(const std::vector<StoredModel>& models, bool with_paths) {
 void complete_and_check(const StoredModel& model, const hub::PullOptions& options) {
   try {
     if (is_policy_folder(model.path)) resolve_policy({.model = model.path.string()}, options);
-    if (model.runtime == Runtime::kQairt) qairt::open_bundle(model.path);
+    if (model.runtime != Runtime::kQairt) return;
+    if (const std::string why = qairt::open_bundle(model.path).why_no_vision; !why.empty())
+      log_warning("{} is in the store, and takes no images as it is: {}", model.name, why);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
     log_warning("{} is in the store, and cannot run as it is: {}", model.name, error.what());

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/stopwatch.h"
+#include "devices/qairt/runtime_files.h"
 #include "engine/graph_model.h"
 #include "engine/options.h"
 #include "engine/qairt/bundle_model.h"
@@ -38,21 +39,28 @@ std::optional<Runtime> runtime_if_here(const std::string& model) {
   return stored->path.empty() ? Runtime::kTriga : runtime_of(stored->path);
 }
 
-DeviceChoice choose_devices_for(const LLMOptions& options) {
+bool may_be_bundle(const std::string& model) {
+  const std::optional<Runtime> runtime = runtime_if_here(model);
+  return runtime ? runtime == Runtime::kQairt : qairt::is_runtime_set_up(hub::Store::default_root());
+}
+
+std::optional<DeviceChoice> choose_devices_for(const LLMOptions& options) {
   const ParallelConfig config = checked(options).parallel_config;
-  return choose_devices(config, profile_folder(), runtime_if_here(options.model).value_or(Runtime::kTriga));
+  if (may_be_bundle(options.model)) return std::nullopt;
+  return choose_devices(config, profile_folder());
 }
 
 std::shared_ptr<Model> load_model(const LLMOptions& options) {
   return load_model(options, choose_devices_for(options));
 }
 
-std::shared_ptr<Model> load_model(const LLMOptions& options, const DeviceChoice& devices, bool fuse) {
+std::shared_ptr<Model> load_model(const LLMOptions& options, const std::optional<DeviceChoice>& devices,
+                                  bool fuse) {
   const LLMOptions settled = checked(options);
   const std::filesystem::path path = hub::resolve_model(options.model);
   const Runtime runtime = runtime_of(path);
-  const DeviceChoice own = runtime == devices.runtime
-                               ? devices
+  const DeviceChoice own = devices && devices->runtime == runtime
+                               ? *devices
                                : choose_devices(settled.parallel_config, profile_folder(), runtime);
   const Stopwatch watch;
   const std::shared_ptr<Model> model = runtime == Runtime::kQairt

@@ -142,10 +142,11 @@ std::unique_ptr<EngineThread> ModelPool::load(Slot& slot) {
   if (share.bytes > room) {
     throw ApiError(
         507, "model_too_large",
-        fmt::format("{} needs {}, and the memory budget {} {}. Raise --memory-budget, or lower what it needs "
-                    "with --weight-dtype or --max-model-len.",
-                    source.name, format_bytes(share.bytes), main_bytes_ == 0 ? "is" : "leaves",
-                    format_bytes(room)),
+        fmt::format("{} needs {}, and the memory budget {} {}. Raise --memory-budget{}.", source.name,
+                    format_bytes(share.bytes), main_bytes_ == 0 ? "is" : "leaves", format_bytes(room),
+                    runtime_of(source.path) == Runtime::kQairt
+                        ? ""
+                        : ", or lower what it needs with --weight-dtype or --max-model-len"),
         "model");
   }
   if (!make_room(slot, share.bytes)) return nullptr;

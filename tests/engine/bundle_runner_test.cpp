@@ -24,7 +24,7 @@ std::vector<TokenId> rising_ids(size_t count, TokenId first = 0) {
 }
 
 struct CountedBundle {
-  explicit CountedBundle(BundleSketch shape = {}, LLMOptions options = {}) : sketch(std::move(shape)) {
+  explicit CountedBundle(BundleSketch shape = {}, const LLMOptions& options = {}) : sketch(std::move(shape)) {
     qairt::Bundle bundle = sketch_bundle(sketch);
     if (sketch.deep_rows != 0) {
       std::vector<float> table((sketch.vocabulary + 1) * sketch.hidden);
@@ -209,6 +209,7 @@ TEST(BundleRunner, FeedsAnImageAsNoMoreDeepRowsThanTheGraphTakes) {
   std::vector<TokenId> ids = rising_ids(15);
   std::vector<float> rows(6 * 2 * hidden);
   std::vector<CountedToken> tokens;
+  tokens.reserve(ids.size());
   for (int slot = 0; slot < 15; ++slot)
     tokens.push_back({ids[slot], slot < 11 ? std::min(slot, 5) : slot - 3});
   for (size_t row = 0; row < 6; ++row) {

@@ -208,3 +208,15 @@ def test_safetensors_win_over_a_bundle_beside_them(offer):
 def test_a_pickle_with_metadata_is_no_bundle(offer):
     files = without(MODEL, "model.safetensors") | {"metadata.json": b"{}", "pytorch_model.bin": b"x"}
     assert "pickle" in refusal("pull", *offer(files))
+
+
+def test_an_absent_device_stops_the_pull_only_if_no_bundle_could_run(hub, tmp_path):
+    hub.publish(BUNDLE, FILES)
+    command = ("infer", BUNDLE, "-p", "Hi", "-d", "HTP7")
+    assert "there is no device" in refusal(*command)
+    assert not listed()
+
+    # These files get as far as their reader.
+    printed = run(*command, "--qairt-lib", tmp_path).stderr.decode()
+    assert "runs on the NPU alone" in printed
+    assert "metadata.json" in printed.partition("error: ")[2]

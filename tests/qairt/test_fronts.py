@@ -155,6 +155,17 @@ def test_bench_refuses_sequences_in_parallel():
     assert "one sequence at a time" in refusal("bench", NAME, "-p", 16, "-n", 4, "--parallel", 2)
 
 
+@pytest.mark.parametrize("command", ["verify", "profile"])
+def test_commands_that_need_our_own_ops_say_why_they_cannot(command):
+    assert "is a QAIRT bundle" in refusal(command, NAME, "-d", "npu")
+
+
+def test_a_server_of_the_store_warns_of_a_device_that_only_bundles_can_do_without(answers):
+    with serving("-d", "HTP7") as server:
+        assert "only QAIRT bundles can be served" in server.log
+        assert text_of(chat(server, user(QUESTION))) == answers[NAME]["text"]
+
+
 def test_the_server_streams_the_same_answer(server, answers):
     with openai_client(server) as client:
         stream = client.chat.completions.create(

@@ -193,3 +193,12 @@ def test_an_image_is_refused_without_an_encoder(bundle, tmp_path):
     message = refusal("infer", folder, *asked)
     assert "90.png is an image" in message
     assert "takes only text" in message
+
+
+def test_an_encoder_that_is_cut_off_can_be_left_out(bundle, tmp_path):
+    folder = shutil.copytree(bundle.folder, tmp_path / "bundle")
+    (folder / ENCODER_FILE).write_bytes((folder / ENCODER_FILE).read_bytes()[:1000])
+    message = refusal("infer", folder, "-p", "So?", *GREEDY)
+    assert ENCODER_FILE in message
+    assert "--mmproj none" in message
+    assert len(triga("infer", folder, "--mmproj", "none", "-p", "So?", *GREEDY)["token_ids"]) == 4

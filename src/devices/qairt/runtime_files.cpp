@@ -219,4 +219,12 @@ RuntimeFiles choose_runtime(const fs::path& store) {
   return files;
 }
 
+bool is_runtime_set_up(const fs::path& store) {
+  if (!runtime_path().empty() || get_env("TRIGA_QAIRT_LIB")) return true;
+  return std::ranges::any_of(installed_roots(store), [](const fs::path& root) {
+    return std::ranges::any_of(
+        host_folders(root), [](const fs::path& folder) { return is_file(folder / library_file("QnnHtp")); });
+  });
+}
+
 }  // namespace triga::qairt

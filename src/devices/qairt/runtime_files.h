@@ -24,4 +24,7 @@ struct RuntimeFiles {
 // TRIGA_QAIRT_LIB or of the installation. `store` is the folder of the model store. Throws kNotFound.
 RuntimeFiles choose_runtime(const std::filesystem::path& store);
 
+// Whether one is named, or installed. It chooses nothing.
+bool is_runtime_set_up(const std::filesystem::path& store);
+
 }  // namespace triga::qairt

@@ -33,6 +33,17 @@ void warn_of_idle_options(const LLMOptions& options) {
   warn(!options.parallel_config.op_filter.empty(), "the op filter");
 }
 
+std::unique_ptr<Npu> open_npu_for(const Bundle& bundle, const LLMOptions& options) {
+  try {
+    return open_npu({binaries_of(bundle), bundle.htp, parse_power_mode(options.parallel_config.power_mode)},
+                    profile_folder());
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (!bundle.vision || message.find(bundle.vision->binary.file.string()) == message.npos) throw;
+    fail(error.kind(), "{}\nTo load the bundle without its encoder, give --mmproj none.", message);
+  }
+}
+
 }  // namespace
 
 BundleModel::BundleModel(Bundle bundle, std::unique_ptr<Npu> npu, const LLMOptions& options)
@@ -88,9 +99,7 @@ std::shared_ptr<Model> load_bundle(const std::filesystem::path& folder, const LL
   check_stages(options.parallel_config, bundle.vision ? std::optional(MediaKind::kImage) : std::nullopt,
                bundle.why_no_vision);
   warn_of_idle_options(options);
-  std::unique_ptr<Npu> npu =
-      open_npu({binaries_of(bundle), bundle.htp, parse_power_mode(options.parallel_config.power_mode)},
-               profile_folder());
+  std::unique_ptr<Npu> npu = open_npu_for(bundle, options);
   return std::make_shared<BundleModel>(std::move(bundle), std::move(npu), options);
 }
 

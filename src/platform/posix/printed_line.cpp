@@ -13,7 +13,7 @@ namespace triga {
 namespace {
 
 void print_lines_without(std::string_view marker, std::FILE* held) {
-  std::rewind(held);
+  if (std::fseek(held, 0, SEEK_SET) != 0) return;
   char* line = nullptr;
   size_t room = 0;
   for (ssize_t size = 0; (size = getline(&line, &room, held)) > 0;) {

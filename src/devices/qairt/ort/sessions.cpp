@@ -41,8 +41,10 @@ bool says(std::string_view message, std::string_view words) { return message.fin
          "{} is cut off or damaged, or is no context binary that this QAIRT runtime reads: {}", file, why);
   }
   if (says(why, kNoSuchGraph) || says(why, "ep_cache_context does not exist")) {
-    fail(ErrorKind::kInvalidFile, "{} has no graph named {}, which the bundle's metadata implies", file,
-         quote(graph.name));
+    fail(ErrorKind::kInvalidFile,
+         "{} has no graph named {}, which the bundle's metadata implies. If its model_files are keyed by "
+         "shard, that name was assumed: key them by the graphs' own names",
+         file, quote(graph.name));
   }
   if (says(why, "Failed to create device") || says(why, "Failed to create context from binary") ||
       says(why, "contextCreateFromBinary failed")) {
