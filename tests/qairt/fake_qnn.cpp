@@ -25,12 +25,12 @@ std::string setting(const char* name) {
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" uint64_t QnnInterface_getProviders(const Interface*** list, uint32_t* count) {
+extern "C" uint64_t QnnInterface_getProviders(const void*** list, uint32_t* count) {
   const std::string wanted = setting("FAKE_QNN");
   if (wanted == "crash") std::abort();
   if (wanted == "hang") pause();
   static Interface only;
-  static const Interface* first = &only;
+  static const void* first = &only;
   char dot = 0;
   if (!(std::istringstream(wanted) >> only.version[0] >> dot >> only.version[1] >> dot >> only.version[2]))
     return 1;
@@ -39,7 +39,8 @@ extern "C" uint64_t QnnInterface_getProviders(const Interface*** list, uint32_t*
   return 0;
 }
 
-extern "C" int remote_handle_control(uint32_t request, uint32_t* query, uint32_t bytes) {
+extern "C" int remote_handle_control(uint32_t request, void* data, uint32_t bytes) {
+  auto* query = static_cast<uint32_t*>(data);
   if (request != 2 || bytes != 12 || query[0] != 3 || query[1] != 6) return 1;
   query[2] = 0x8c00 | static_cast<uint32_t>(std::stoul(setting("FAKE_HEXAGON"), nullptr, 16));
   return 0;

@@ -20,7 +20,7 @@ TRIAL = "info: this bundle is new to this runtime"
 UNREAD = {"file": "/nowhere/part.bin", "graphs": [{"name": "g", "inputs": {"a": 1}, "outputs": {"y": 1}}]}
 STATE = {}  # the step that describes the process
 
-needs_plugin = pytest.mark.skipif(not PLUGIN.exists(), reason="built without ONNX Runtime's headers")
+pytestmark = pytest.mark.skipif(not PLUGIN.exists(), reason="built without ONNX Runtime's headers")
 
 
 class Outcome(NamedTuple):
@@ -163,14 +163,12 @@ class TestUnusableRuntime:
         assert "TRIGA_QAIRT_LIB" in error
         assert f"has QNN C API {version}, and Triga needs 2.27" in error
 
-    @needs_plugin
     def test_the_oldest_api_passes_and_then_needs_onnx_runtime(self, tmp_path):
         folder = flat(tmp_path / "flat")
         error = drive(load(), TRIGA_QAIRT_LIB=folder, FAKE_QNN="2.27.0").error
         assert f"there is no libonnxruntime.so. Searched: {folder}, " in error
         assert f"{store()}/qairt/onnxruntime/capi" in error
 
-    @needs_plugin
     def test_the_given_folders_onnx_runtime_comes_before_the_installed(self, tmp_path):
         folder, installed = flat(tmp_path / "flat"), flat(store() / "qairt/onnxruntime_qnn")
         for place in (folder, installed):

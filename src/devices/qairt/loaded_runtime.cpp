@@ -39,13 +39,13 @@ std::string export_skel_folders(const std::vector<std::filesystem::path>& folder
 std::string checked_api_version(const ProviderPlugin& plugin, const std::filesystem::path& htp) {
   plugin.load_quietly(htp);
   auto* get_providers =
-      DynamicLibrary(htp).find<uint64_t(const QnnInterfaceStart***, uint32_t*)>("QnnInterface_getProviders");
-  const QnnInterfaceStart** providers = nullptr;
+      DynamicLibrary(htp).find<uint64_t(const void***, uint32_t*)>("QnnInterface_getProviders");
+  const void** providers = nullptr;
   uint32_t count = 0;
   if (get_providers == nullptr || get_providers(&providers, &count) != 0 || count == 0 ||
       providers == nullptr || providers[0] == nullptr)
     fail(ErrorKind::kInvalidFile, "{} offers no QNN interface", to_utf8(htp));
-  const QnnInterfaceStart& first = *providers[0];  // which ONNX Runtime takes
+  const auto& first = *static_cast<const QnnInterfaceStart*>(providers[0]);  // which ONNX Runtime takes
   std::string version =
       fmt::format("{}.{}.{}", first.major_version, first.minor_version, first.patch_version);
   if (first.major_version != kQnnMajor || first.minor_version < kOldestQnnMinor) {
