@@ -36,7 +36,7 @@ std::optional<Runtime> runtime_if_here(const std::string& model) {
   const auto name = hub::try_parse_model_name(model);
   const auto stored = name ? hub::find_model(hub::Store().root(), *name) : std::nullopt;
   if (!stored) return std::nullopt;
-  return stored->path.empty() ? Runtime::kTriga : runtime_of(stored->path);
+  return stored->runtime.value_or(Runtime::kTriga);
 }
 
 bool may_be_bundle(const std::string& model) {
